@@ -1,0 +1,5 @@
+"""Using a trained model: its card, guards, verdicts and alarms."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

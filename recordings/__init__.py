@@ -1,0 +1,5 @@
+"""Datasets of labelled recordings: their files, their sources, and their preparation for learning."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

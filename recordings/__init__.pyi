@@ -1,0 +1,16 @@
+from .dataset import Dataset as Dataset
+from .dataset import Piece as Piece
+from .errors import InputError as InputError
+from .header import Header as Header
+from .header import Ratings as Ratings
+from .header import Split as Split
+from .plots import plot_dataset as plot_dataset
+from .preparation import Preparation as Preparation
+from .preparation import Prepared as Prepared
+from .preparation import prepare as prepare
+from .storage import DatasetWriter as DatasetWriter
+from .storage import read_dataset as read_dataset
+from .storage import write_dataset as write_dataset
+from .summary import describe as describe
+from .task import Task as Task
+from .windows import Windows as Windows

@@ -1,0 +1,148 @@
+"""The one type that holds simulated and real recordings."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xxhash
+from numpy.typing import NDArray
+
+from statorbench.recordings.files import digest
+from statorbench.recordings.header import Header
+
+Signals = NDArray[np.float32]
+EVENT_TYPES = {"recording": "int64", "label": "str", "start_s": "float64", "end_s": "float64"}
+PIECE_VALUES = 4_000_000
+
+
+def no_events() -> pd.DataFrame:
+    return pd.DataFrame(columns=list(EVENT_TYPES)).astype(EVENT_TYPES)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A few consecutive recordings.
+
+    `signals` is [recording, channel, time]. `recordings` has a row for each, with `label`, `group`, any
+    further columns of numbers or text, and `length` (left out: the full length). `events` has the faults that
+    begin or end within a recording; its `recording` counts from this piece's first, and a fault that outlasts
+    the recording ends with it.
+    """
+
+    signals: Signals
+    recordings: pd.DataFrame
+    events: pd.DataFrame = field(default_factory=no_events)
+
+    def table(self) -> pd.DataFrame:
+        """Return `recordings` with its three standard columns complete."""
+        lengths = self.recordings.get("length", self.signals.shape[2])
+        return self.recordings.assign(length=lengths).astype({"label": str, "group": str, "length": "int64"})
+
+
+class ContentHash:
+    """A running hash of a dataset that doesn't depend on how it was cut into pieces."""
+
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self._finished = xxhash.xxh3_128()
+        self._channels = [xxhash.xxh3_128() for _ in header.channels]
+        self._rows = xxhash.xxh3_128()
+        self._events = xxhash.xxh3_128()
+
+    def add(self, piece: Piece, first: int) -> None:
+        table = piece.table()
+        for signals, length in zip(piece.signals, table["length"], strict=True):
+            for channel in self._channels:
+                self._finished.update(channel.digest())
+                channel.reset()
+            self.extend(signals[:, :length])
+        self._rows.update(repr(list(zip(table["label"], table["group"], strict=True)))[1:-1].encode() + b", ")
+        for recording, *event in piece.events[list(EVENT_TYPES)].astype(EVENT_TYPES).to_numpy().tolist():
+            self._events.update(repr([recording + first, *event]).encode())
+
+    def extend(self, block: Signals) -> None:
+        for channel, samples in zip(self._channels, block, strict=True):
+            channel.update(np.ascontiguousarray(samples, np.float32).data)
+
+    def hexdigest(self) -> str:
+        parts = [self._finished, *self._channels, self._rows, self._events]
+        protocol = self.header.model_dump(mode="json", exclude={"recipe", "source", "citation", "licence"})
+        return digest([protocol, [part.hexdigest() for part in parts]])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Labelled recordings, in memory or in a file.
+
+    `signals` is float32 [recording, channel, time] in physical units, and shorter recordings end in NaN. For a
+    file it is an h5py dataset: index it, or walk `pieces()`, to read only a part.
+    """
+
+    header: Header
+    signals: Any
+    recordings: pd.DataFrame
+    events: pd.DataFrame = field(default_factory=no_events)
+    stored_hash: str | None = None
+
+    @classmethod
+    def from_pieces(cls, header: Header, pieces: Iterable[Piece]) -> Self:
+        """Join pieces in memory."""
+        parts = list(pieces)
+        firsts = np.cumsum([0, *(len(part.signals) for part in parts)])
+        shape = (firsts[-1], len(header.channels), max(part.signals.shape[2] for part in parts))
+        signals = np.empty(shape, np.float32)
+        events = [no_events()]
+        for first, part in zip(firsts, parts, strict=False):
+            rows = signals[first : first + len(part.signals)]
+            rows[..., : part.signals.shape[2]] = part.signals
+            rows[..., part.signals.shape[2] :] = np.nan
+            events.append(part.events.assign(recording=part.events["recording"] + first).astype(EVENT_TYPES))
+        table = pd.concat([part.table() for part in parts], ignore_index=True)
+        return cls(header, signals, table, pd.concat(events, ignore_index=True))
+
+    def __len__(self) -> int:
+        return len(self.recordings)
+
+    def __repr__(self) -> str:
+        channels = " ".join(self.header.channels)
+        return f"<Dataset: {len(self)} recordings of {channels} at {self.header.sample_rate_hz:g} Hz>"
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The classes, in order of first appearance but for the healthy one, which leads."""
+        found = pd.unique(pd.concat([self.recordings["label"], self.events["label"]]))
+        return tuple(sorted(found, key=lambda label: label != self.header.healthy_label))
+
+    @cached_property
+    def content_hash(self) -> str:
+        """A hash of the signals, labels, groups, events and protocol."""
+        if self.stored_hash:
+            return self.stored_hash
+        running = ContentHash(self.header)
+        running.add(Piece(self.signals, self.recordings, self.events), 0)
+        return running.hexdigest()
+
+    def recording(self, index: int) -> Signals:
+        """Return one recording as [channel, time], without padding."""
+        return np.asarray(self.signals[index, :, : self.recordings["length"].iat[index]])
+
+    def pieces(self) -> Iterator[Piece]:
+        """Yield all recordings in order, about 16 MB at a time."""
+        step = max(1, PIECE_VALUES // int(np.prod(self.signals.shape[1:])))
+        for first in range(0, len(self), step):
+            table = self.recordings.iloc[first : first + step]
+            events = self.events[self.events["recording"].between(first, first + step - 1)]
+            signals = self.signals[first : first + step, :, : table["length"].max()]
+            yield Piece(signals, table, events.assign(recording=events["recording"] - first))
+
+    def select(self, rows: Sequence[int] | NDArray[np.intp]) -> "Dataset":
+        """Return the given recordings, in rising order, as a dataset in memory."""
+        kept = np.unique(rows)
+        events = self.events[self.events["recording"].isin(kept)]
+        events = events.assign(recording=np.searchsorted(kept, events["recording"]))
+        return Dataset.from_pieces(
+            self.header, [Piece(self.signals[kept], self.recordings.iloc[kept], events)]
+        )

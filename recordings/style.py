@@ -1,0 +1,36 @@
+"""The one look of all figures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from statorbench.recordings.errors import InputError
+from statorbench.recordings.files import StrPath, atomic_path
+
+PALETTE = [*sns.color_palette("colorblind"), *sns.color_palette("dark")]
+FORMATS = ("png", "svg", "pdf")
+
+
+@contextmanager
+def figure(path: StrPath, width: float = 7, height: float = 4, *, force: bool = True) -> Iterator[Figure]:
+    """Yield a figure of that size in inches, and save it atomically when the block ends."""
+    kind = Path(path).suffix.lstrip(".").lower()
+    if kind not in FORMATS:
+        raise InputError(f"{path}: a figure's name must end in one of .{', .'.join(FORMATS)}.")
+    style: Any = {
+        **sns.axes_style("whitegrid"),
+        **sns.plotting_context("paper"),
+        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+        "font.family": "DejaVu Sans",
+        "grid.color": "0.9",
+        "text.parse_math": False,  # a dollar sign in a label is only a dollar sign
+    }
+    with matplotlib.rc_context(style), atomic_path(path, force=force) as scratch:
+        drawn = Figure((width, height), layout="constrained")
+        yield drawn
+        drawn.savefig(scratch, format=kind, dpi=110)
