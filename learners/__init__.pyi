@@ -1,0 +1,14 @@
+from .budgets import learning_rates as learning_rates
+from .budgets import resolve as resolve
+from .budgets import setting_names as setting_names
+from .checks import check as check
+from .checks import check_device as check_device
+from .digests import learner_digest as learner_digest
+from .entries import Learner as Learner
+from .fitting import fit as fit
+from .fitting import untrained as untrained
+from .predictors import Trained as Trained
+from .predictors import TrainedClassifier as TrainedClassifier
+from .predictors import TrainedNetwork as TrainedNetwork
+from .registry import LEARNERS as LEARNERS
+from .registry import find_learner as find_learner
