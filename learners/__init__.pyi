@@ -12,3 +12,7 @@ from .predictors import TrainedClassifier as TrainedClassifier
 from .predictors import TrainedNetwork as TrainedNetwork
 from .registry import LEARNERS as LEARNERS
 from .registry import find_learner as find_learner
+from .saving import can_save as can_save
+from .saving import check_saveable as check_saveable
+from .saving import load as load
+from .saving import save as save

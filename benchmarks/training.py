@@ -1,0 +1,116 @@
+"""Training one model to keep, and opening it again."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from statorbench import learners
+from statorbench.diagnosis.calibration import complete_card
+from statorbench.diagnosis.predictor import Predictor
+from statorbench.recordings.dataset import Dataset
+from statorbench.recordings.errors import InputError, suggest
+from statorbench.recordings.files import StrPath, check_output
+from statorbench.recordings.header import Split
+from statorbench.recordings.preparation import Preparation, Prepared, plan, prepare
+from statorbench.recordings.schema import validate
+
+if TYPE_CHECKING:
+    from statorbench.learners.predictors import Trained
+
+DATA_KEYS = frozenset(Preparation.model_fields) - {"split", "fold", "seed"}
+
+
+def train(
+    dataset: StrPath | Dataset,
+    learner: str,
+    output: StrPath | None = None,
+    *,
+    budget: str = "standard",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    force: bool = False,
+    progress: Callable[..., None] | None = None,
+) -> "Trained":
+    """Train on all of a dataset but its validation groups, complete the card, and save to `output` if given.
+
+    `settings` takes any key of a study's grid, and `window_ms`. `progress(1, total)` follows each training.
+    """
+    from statorbench.benchmarks.datasets import open_dataset
+
+    stated = {key: value for key, value in (settings or {}).items() if key in DATA_KEYS}
+    overrides = {key: value for key, value in (settings or {}).items() if key not in DATA_KEYS}
+    _check_keys(learner, overrides)
+    resolved = learners.resolve(learner, budget, overrides)
+    if isinstance(stated.get("channels"), str):
+        stated["channels"] = [stated["channels"]]
+    preparation = validate(Preparation, stated | {"seed": seed}, "--set")
+    if output is not None:
+        learners.check_saveable(learner)
+        check_output(output, force=force)
+
+    data = open_dataset(dataset)
+    split = Split(test=0, validation=data.header.split.validation, seed=data.header.split.seed)
+    preparation = preparation.model_copy(update={"split": split})
+    learners.check(learner, plan(data, preparation)[0], resolved, device)
+    prepared = prepare(data, preparation)
+
+    rates = () if "learning_rate" in overrides else learners.learning_rates(learner, budget)
+    trials = []
+    for changes in [{"learning_rate": rate} for rate in rates] or [{}]:
+        if progress:
+            progress(0, max(1, len(rates)))
+        trials.append(
+            learners.fit(prepared, learner, budget, settings=overrides | changes, seed=seed, device=device)
+        )
+        if progress:
+            progress(1)
+    trained = finish_model(max(trials, key=_merit) if rates else trials[0], prepared, preparation, data)
+    if output is not None:
+        learners.save(trained, output, force=force)
+    return trained
+
+
+def finish_model(
+    trained: "Trained",
+    prepared: Prepared,
+    preparation: Preparation | None = None,
+    dataset: Dataset | None = None,
+) -> "Trained":
+    """Give a fitted model its complete card, from training and validation data only, and return it.
+
+    Given the `dataset`, a model trained with added noise will also accept its signals without that noise.
+    """
+    clean = []
+    if dataset is not None and preparation is not None and preparation.snr_db != "clean":
+        clean = [prepare(dataset, preparation.model_copy(update={"snr_db": "clean"})).train]
+    trained.card = complete_card(trained, prepared, clean).model_copy(update={"preparation": preparation})
+    return trained
+
+
+def open_model(path: StrPath, learner: str | None = None) -> Predictor:
+    """Open a saved or an exported model. Only a saved network imports torch. For `learner`, see `learners.load`."""
+    if Path(path).is_file() and _is_onnx(Path(path)):
+        from statorbench.diagnosis.onnx_runtime import OnnxPredictor
+
+        return OnnxPredictor(path)
+    return learners.load(path, learner)
+
+
+def _is_onnx(path: Path) -> bool:
+    """A safetensors file has a JSON header after 8 bytes; an ONNX file begins with its version field."""
+    with path.open("rb") as file:
+        head = file.read(9)
+    return head[8:] != b"{" and (head.startswith(b"\x08") or path.suffix.lower() == ".onnx")
+
+
+def _check_keys(learner: str, overrides: Mapping[str, Any]) -> None:
+    known = DATA_KEYS | learners.setting_names(learner)
+    if not learners.find_learner(learner).outside and (unknown := overrides.keys() - known):
+        key = min(unknown)
+        raise InputError(f"--set {key}: {learner} has no such setting. {suggest(key, sorted(known))}")
+
+
+def _merit(trained: "Trained") -> tuple[float, float]:
+    kept = next((row for row in trained.curve if row["epoch"] == trained.epoch), None)
+    return (kept["validation_accuracy"], -kept["validation_loss"]) if kept else (0, 0)
