@@ -8,6 +8,7 @@ from .plots import plot_dataset as plot_dataset
 from .preparation import Preparation as Preparation
 from .preparation import Prepared as Prepared
 from .preparation import prepare as prepare
+from .public.opening import open_public as open_public
 from .storage import DatasetWriter as DatasetWriter
 from .storage import read_dataset as read_dataset
 from .storage import write_dataset as write_dataset

@@ -86,6 +86,7 @@ class Dataset:
     recordings: pd.DataFrame
     events: pd.DataFrame = field(default_factory=no_events)
     stored_hash: str | None = None
+    lead_in: Any = None  # what came just before each of the first recordings; only the audit reads it
 
     @classmethod
     def from_pieces(cls, header: Header, pieces: Iterable[Piece]) -> Self:

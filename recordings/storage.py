@@ -90,6 +90,10 @@ class DatasetWriter:
         signals[self._count - 1, :, start:stop] = block
         self._hash.extend(block)
 
+    def add_lead_in(self, signals: Signals) -> None:
+        """Keep, apart from /signals, what came just before each of the first recordings."""
+        self._file["lead_in"] = signals
+
     def amend(self, **attributes: object) -> None:
         """Correct the header with what only the whole input could tell, such as its exact rate."""
         self._header = self._hash.header = self._header.model_copy(update=attributes)
@@ -161,9 +165,8 @@ def read_dataset(path: StrPath) -> Dataset:
         attributes |= {name: json.loads(attributes[name]) for name in JSON_ATTRIBUTES}
         attributes |= {name: list(file[name].asstr()) for name in ("channels", "units")}
         header = validate(Header, attributes, path)
-        return Dataset(
-            header, file["signals"], _table(file["recordings"]), _table(file["events"]), stored_hash
-        )
+        recordings, events = _table(file["recordings"]), _table(file["events"])
+        return Dataset(header, file["signals"], recordings, events, stored_hash, file.get("lead_in"))
     except (OSError, KeyError, RuntimeError) as error:
         raise InputError(
             f"{path} is cut short, damaged or not a dataset file ({error}). Copy or make it again."

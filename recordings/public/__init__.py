@@ -1,0 +1,1 @@
+"""Public sets of real recordings, one file each."""
