@@ -9,6 +9,12 @@ from .preparation import Preparation as Preparation
 from .preparation import Prepared as Prepared
 from .preparation import prepare as prepare
 from .public.opening import open_public as open_public
+from .readers.importing import import_recordings as import_recordings
+from .readers.reading import Reading as Reading
+from .readers.source import Source as Source
+from .readers.source import read_recordings as read_recordings
+from .readers.source import read_signals as read_signals
+from .readers.source import read_stream as read_stream
 from .storage import DatasetWriter as DatasetWriter
 from .storage import read_dataset as read_dataset
 from .storage import write_dataset as write_dataset

@@ -1,0 +1,219 @@
+"""Making a dataset of a user's files."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statorbench.recordings.dataset import PIECE_VALUES, Dataset, Piece, Signals
+from statorbench.recordings.errors import InputError, suggest
+from statorbench.recordings.files import StrPath, check_output
+from statorbench.recordings.header import Header, Ratings
+from statorbench.recordings.readers.clock import SAME_RATE
+from statorbench.recordings.readers.formats import checked_size
+from statorbench.recordings.readers.labels import Entry, list_entries
+from statorbench.recordings.readers.notes import each_note_once, note
+from statorbench.recordings.readers.reading import Reading
+from statorbench.recordings.readers.source import Source, read_recordings
+from statorbench.recordings.schema import validate
+from statorbench.recordings.storage import DatasetWriter, read_dataset
+
+Row = dict[str, Any]
+HEALTHY = ("healthy", "normal", "ok", "good")
+OPERATING_POINT = re.compile(r"operating_point|(load|frequency|speed|torque)(_.*)?")
+WINDOW_MS = 200.0
+LONGEST_WHOLE_MS = 1000
+
+
+def import_recordings(
+    files: Sequence[StrPath] | StrPath,
+    output: StrPath,
+    *,
+    label: str | None = None,
+    labels: StrPath | None = None,
+    folders: Sequence[str] = (),
+    reading: Reading | None = None,
+    join: bool = False,
+    separate_groups: bool = False,
+    healthy_label: str | None = None,
+    ratings: Ratings | Mapping[str, float] | None = None,
+    supply_frequency_hz: float | None = None,
+    window_ms: float | None = None,
+    force: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Dataset:
+    """Write files, or all files in folders, to one dataset file, and return it.
+
+    Labels come from `label`, from the table `labels`, or from the names of the last `folders`, such as
+    ("label", "group"). `join` makes one recording of each folder's files. `separate_groups` makes each recording
+    of an array a group of its own. `progress` is called with the bytes just read and their total.
+    """
+    check_output(output, force=force)
+    with each_note_once():
+        paths = files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
+        entries = list_entries(paths, label, labels, folders, join=join)
+        sizes = [sum(map(checked_size, entry.files)) for entry in entries]
+        rows, total = _typed_rows(entries), sum(sizes)
+
+        def recordings() -> Iterator[tuple[Source, Row]]:
+            for entry, row, size in zip(entries, rows, sizes, strict=True):
+                for index, source in enumerate(read_recordings(entry.files, reading)):
+                    if index == 1 and not separate_groups:
+                        note(
+                            entry.files[0],
+                            "its recordings form one group. If each is a run of its own, give --separate-groups.",
+                        )
+                    yield source, row | ({"group": f"{row['group']}[{index}]"} if separate_groups else {})
+                if progress:
+                    progress(size, total)
+
+        found = recordings()
+        first = next(found)
+        attributes = {
+            "sample_rate_hz": first[0].sample_rate_hz,
+            "channels": first[0].channels,
+            "units": first[0].units,
+            "healthy_label": _healthy_label(rows, healthy_label),
+            "ratings": ratings or {},
+            "supply_frequency_hz": supply_frequency_hz,
+            "operating_point": [name for name in rows[0] if OPERATING_POINT.fullmatch(name)],
+            "window_ms": window_ms,
+            "source": f"Imported from {sum(len(entry.files) for entry in entries)} file(s)",
+        }
+        header = validate(Header, attributes, "import")
+        # Text shrinks to about a third.
+        with DatasetWriter.create(output, header, size_bytes=total // 3, force=force) as writer:
+            batches = _Batches(writer, header.sample_rate_hz)
+            for source, row in chain([first], found):
+                batches.add(_like(first[0], source), row)
+            batches.flush()
+            if window_ms is None and (window_ms := _default_window(batches.lengths, header.sample_rate_hz)):
+                note(
+                    output, f"learners will see windows of {window_ms:g} ms. --window-ms sets another length."
+                )
+                writer.amend(window_ms=window_ms)
+    return read_dataset(output)
+
+
+class _Batches:
+    """Writes short recordings many at a time, and long ones block by block."""
+
+    def __init__(self, writer: DatasetWriter, rate_hz: float) -> None:
+        self._writer, self._rate_hz = writer, rate_hz
+        self._signals: list[Signals] = []
+        self._rows: list[Row] = []
+        self._events: list[Row] = []
+        self.lengths: set[int] = set()
+        self._widest = 0
+
+    def add(self, blocks: Iterator[Signals], row: Row) -> None:
+        held, size = [], 0
+        for block in blocks:
+            held.append(block)
+            if (size := size + block.size) >= PIECE_VALUES:
+                break
+        if max(self._widest, size) * (len(self._rows) + 1) > PIECE_VALUES:
+            self.flush()
+        self._widest = max(self._widest, size)
+        self._signals.append(np.concatenate(held, axis=1))
+        length = self._signals[-1].shape[1]
+        self._rows.append(row | {"length": length})
+        if size >= PIECE_VALUES:
+            self.flush()
+            for block in blocks:
+                self._writer.extend(block)
+                length += block.shape[1]
+        self.lengths.add(length)
+        if event := _event(row, length / self._rate_hz):
+            # After a flush this is -1: the recording before the next piece's first.
+            self._events.append(event | {"recording": len(self._rows) - 1})
+
+    def flush(self) -> None:
+        if not self._rows and not self._events:
+            return
+        shape = np.max([signals.shape for signals in self._signals], axis=0) if self._rows else (1, 1)
+        padded = np.full((len(self._rows), *shape), np.nan, np.float32)
+        for target, signals in zip(padded, self._signals, strict=True):
+            target[:, : signals.shape[1]] = signals
+        table = pd.DataFrame(self._rows, columns=None if self._rows else ["label", "group", "length"])
+        events = pd.DataFrame(self._events, columns=["recording", "label", "start_s", "end_s"])
+        self._writer.add(Piece(padded, table, events))
+        self._signals, self._rows, self._events, self._widest = [], [], [], 0
+
+
+def _event(row: Row, duration_s: float) -> Row | None:
+    start, end = (row.get(edge, math.nan) for edge in ("start_s", "end_s"))
+    if isinstance(start, str) or isinstance(end, str):
+        raise InputError("The columns start_s and end_s take numbers of seconds, or nothing.")
+    if math.isnan(start) and math.isnan(end):
+        return None
+    start, end = float(np.nan_to_num(start)), float(np.fmin(end, duration_s))
+    if not 0 <= start < end:
+        raise InputError(
+            f"{row['file']} lasts {duration_s:g} s, so no fault runs from {start:g} to {end:g} s in it."
+        )
+    return {"label": row["label"], "start_s": start, "end_s": end}
+
+
+def _typed_rows(entries: Sequence[Entry]) -> list[Row]:
+    """Return each entry's facts, with the further columns as numbers where all their values are."""
+    table = pd.DataFrame([entry.facts for entry in entries])
+    for name in table.columns.difference(["label", "group", "file"]):
+        numbers = pd.to_numeric(table[name].str.replace(",", "."), errors="coerce")
+        may_be_thousands = table[name].str.fullmatch(r"[1-9]\d{0,2},\d{3}").any()
+        if (numbers.notna() | (table[name] == "")).all() and not may_be_thousands:
+            table[name] = numbers
+    return list(table.to_dict("records"))
+
+
+def _healthy_label(rows: Sequence[Row], given: str | None) -> str | None:
+    labels = {row["label"].casefold(): row["label"] for row in rows}
+    has_events = "start_s" in rows[0] or "end_s" in rows[0]
+    if given and given.casefold() not in labels and not has_events:
+        raise InputError(
+            f"--healthy-label: no recording has the label {given!r}. {suggest(given, labels.values())}"
+        )
+    names = [given.casefold()] if given else HEALTHY
+    found = next(
+        (labels[name] for name in names if name in labels), given or (HEALTHY[0] if has_events else None)
+    )
+    if found is None and len(labels) > 1:
+        note("labels", "none is called healthy. --healthy-label names the class without a fault.")
+    return found
+
+
+def _like(first: Source, source: Source) -> Iterator[Signals]:
+    """Return a recording's blocks, with the channels in the first recording's order."""
+    if not math.isclose(source.sample_rate_hz, first.sample_rate_hz, rel_tol=SAME_RATE):
+        raise InputError(
+            f"{source.name} is sampled at {source.sample_rate_hz:g} Hz, and {first.name} at "
+            f"{first.sample_rate_hz:g} Hz. A dataset has one rate: give --interpolate with --sample-rate."
+        )
+    if source.channels == first.channels:
+        order = list(range(len(first.channels)))
+    else:
+        own, wanted = ([name.casefold() for name in one.channels] for one in (source, first))
+        if sorted(own) != sorted(wanted):
+            raise InputError(
+                f"{source.name} has the channels {', '.join(source.channels)}, and {first.name} has "
+                f"{', '.join(first.channels)}. Pick the same ones from each with --channels."
+            )
+        order = [own.index(name) for name in wanted]
+    for name, unit, index in zip(first.channels, first.units, order, strict=True):
+        if unit and source.units[index] not in ("", unit):
+            raise InputError(
+                f"{name} is in {source.units[index]} in {source.name}, but in {unit} in {first.name}."
+            )
+    return (block[order] for block in source.blocks())
+
+
+def _default_window(lengths: set[int], rate_hz: float) -> float | None:
+    """Return a window where whole recordings can't serve as examples, being unequal or long."""
+    shortest_ms = 1000 * min(lengths) / rate_hz
+    window_ms = min(WINDOW_MS, shortest_ms)
+    is_needed = len(lengths) > 1 or shortest_ms > LONGEST_WHOLE_MS + 1000 / rate_hz
+    return window_ms if is_needed and window_ms * rate_hz >= 2000 else None
