@@ -7,8 +7,8 @@ NETWORKS = "statorbench.learners.networks"
 BASELINES = "statorbench.learners.baselines"
 
 BI_RESNET_PAPER = (
-    "Bi-Residual Neural Network based Synchronous Motor Electrical Faults Diagnosis: "
-    "Intra-link Layer Design for High-frequency Features"
+    "Wang, Heistrene, Levron, Ding and Du, Bi-Residual Neural Network based Synchronous Motor Electrical "
+    "Faults Diagnosis: Intra-link Layer Design for High-frequency Features, arXiv:2505.23097 (2025)"
 )
 SKOWRON_PAPER = (
     "Skowron et al., Convolutional Neural Network-Based Stator Current Data-Driven Incipient Stator Fault "

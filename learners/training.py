@@ -42,8 +42,7 @@ def train(
 ) -> tuple[Curve, int]:
     """Train `model` in place, leave it on the CPU, and return the learning curve and the epoch that was kept.
 
-    Only our `own` networks are laid out channels-last and captured in a graph: a user's code may rely on the
-    usual layout, or make choices in Python that a graph would freeze.
+    Only our `own` networks are captured in a CUDA graph: a user's may make choices in Python, which it would freeze.
     """
     step = start(model, training, settings, device, own=own)
     held_out = (
@@ -95,7 +94,7 @@ def train(
     model.cpu()
     for weights in model.parameters():
         # The L2 term drives unused weights towards denormal numbers, which slow some processors a hundredfold.
-        weights.data = weights.data.masked_fill(weights.data.abs() < 1e-20, 0).contiguous()
+        weights.data.masked_fill_(weights.data.abs() < 1e-20, 0)
     return curve, kept_epoch
 
 
@@ -108,10 +107,6 @@ def start(model: nn.Module, training: Windows, settings: Settings, device: str, 
             if callable(adapt := getattr(module, "adapt", None)):
                 adapt(signals)
     _check_memory(model, signals, min(settings["batch_size"], len(signals)))
-    if own:
-        for weights in model.parameters():
-            if weights.ndim == 4:
-                weights.data = weights.data.to(memory_format=torch.channels_last)
     graphed = own and device != "cpu" and os.environ.get("STATORBENCH_CUDA_GRAPHS") != "0"
     targets = torch.as_tensor(training.targets, device=device)
     return (GraphedStep if graphed else Step)(model.train(), signals, targets, settings)

@@ -2,8 +2,7 @@
 
 from itertools import pairwise
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from statorbench.learners.entries import Settings
 from statorbench.learners.networks.layers import (
@@ -15,6 +14,7 @@ from statorbench.learners.networks.layers import (
     conv1d,
     network,
 )
+from statorbench.learners.networks.multiscale import MultiScale
 from statorbench.recordings.task import Task
 
 ROOT_WIDTH = 32
@@ -22,17 +22,10 @@ BLOCK_WIDTHS = (32, 32, 64, 64, 128, 128, 256, 256)
 KERNELS = {"spatial-temporal": (3, 5, 7, 9), "plain": (3, 3, 3, 3)}
 
 
-class Parallel(nn.ModuleList):
-    """Gives each layer the same input, and joins their channels."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([layer(x) for layer in self], dim=1)
-
-
 def block(inputs: int, outputs: int, kernels: tuple[int, ...], intra_links: int) -> nn.Module:
     """Four time scales, mixed by a 1x1 convolution, are the weights of one intra-linked layer."""
     body = nn.Sequential(
-        Parallel(conv1d(inputs, outputs // len(kernels), kernel) for kernel in kernels),
+        MultiScale(inputs, outputs, kernels),
         batch_norm(outputs),  # the paper's four, side by side
         nn.Conv2d(outputs, outputs, 1),
         IntraLink(intra_links),

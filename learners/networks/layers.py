@@ -6,6 +6,7 @@ convolutions have the fast channels-last kernels.
 
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -59,6 +60,9 @@ class IntraLink(nn.Module):
         spare = g.shape[1] % (self.n + 1)
         if self.n == 0 or spare == g.shape[1]:
             return g.relu()
+        if self.training:
+            linked: Tensor = _InPlaceLinks.apply(g, self.n)
+            return linked
         g = g.movedim(1, -1)
         if spare:
             g, plain = g.split([g.shape[-1] - spare, spare], dim=-1)
@@ -67,6 +71,35 @@ class IntraLink(nn.Module):
             links[j] = links[j] + links[j + 1].relu()
         linked = torch.stack(links, dim=-1).flatten(-2)
         return (torch.cat([linked, plain], dim=-1) if spare else linked).relu().movedim(-1, 1)
+
+
+class _InPlaceLinks(torch.autograd.Function):
+    """The same chains at half the cost, in a form that exporters can't follow."""
+
+    @staticmethod
+    def links(x: Tensor, n: int) -> list[Tensor]:
+        """Return views of the first channel of every chain, of the second, and so on."""
+        return [x[:, j : x.shape[1] - x.shape[1] % (n + 1) : n + 1] for j in range(n + 1)]
+
+    @staticmethod
+    def forward(context: Any, g: Tensor, n: int) -> Tensor:
+        x = g.relu()
+        g_, x_ = _InPlaceLinks.links(g, n), _InPlaceLinks.links(x, n)
+        for j in reversed(range(n)):
+            torch.add(g_[j], x_[j + 1], out=x_[j]).relu_()
+        context.n = n
+        context.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(context: Any, to_x: Tensor) -> tuple[Tensor, None]:
+        (x,) = context.saved_tensors
+        active = x.sign()
+        to_g = to_x * active
+        to_g_, active_ = _InPlaceLinks.links(to_g, context.n), _InPlaceLinks.links(active, context.n)
+        for j in range(context.n):
+            to_g_[j + 1].addcmul_(to_g_[j], active_[j + 1])
+        return to_g, None
 
 
 class Unsqueeze(nn.Module):
@@ -91,7 +124,9 @@ class Residual(nn.Module):
             self.shortcut.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), batch_norm(outputs)])
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.relu_(self.body(x) + self.shortcut(x))
+        out: Tensor = self.body(x)
+        out += self.shortcut(x)
+        return out.relu_()
 
 
 class LastState(nn.Module):
@@ -128,11 +163,11 @@ def dense(*widths: int) -> list[nn.Module]:
 
 
 def network(*layers: nn.Module) -> nn.Sequential:
-    """Chain the layers, with Glorot's weights and zero biases, which Keras and MATLAB both start from."""
+    """Chain the layers channels-last, with Glorot's weights and zero biases, as in Keras and MATLAB."""
     chain = nn.Sequential(*layers)
     for layer in chain.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
             nn.init.xavier_uniform_(layer.weight)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
-    return chain
+    return chain.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
