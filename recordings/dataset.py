@@ -59,7 +59,9 @@ class ContentHash:
                 self._finished.update(channel.digest())
                 channel.reset()
             self.extend(signals[:, :length])
-        self._rows.update(repr(list(zip(table["label"], table["group"], strict=True)))[1:-1].encode() + b", ")
+        self._rows.update(
+            "".join(f"{row}, " for row in zip(table["label"], table["group"], strict=True)).encode()
+        )
         for recording, *event in piece.events[list(EVENT_TYPES)].astype(EVENT_TYPES).to_numpy().tolist():
             self._events.update(repr([recording + first, *event]).encode())
 

@@ -10,7 +10,8 @@ from statorbench.recordings.errors import InputError
 
 EMPTY, NUMBER, STAMP, TEXT = " ", "n", "s", "t"
 CLOCK = r"(?:(?P<hours>\d{1,2}):)?(?P<minutes>\d{1,2}):(?P<seconds>\d\d(?:[.,:]\d+)?)"
-TIMESTAMP = re.compile(rf"'?(?:\d[\w./-]{{5,10}},?[ T_]+)?{CLOCK} ?(?i:[ap]m|z|utc|[+-]\d\d:?\d\d)?")
+DATE = r"\d[\w./-]{5,10}|\d\d? \w{3,9}\.? \d{2,4}|\w{3,9} \d\d?,? \d{4}"
+TIMESTAMP = re.compile(rf"'?(?:(?:{DATE}),?[ T_]+)?{CLOCK} ?(?i:[ap]m|z|utc|[+-]\d\d:?\d\d)?")
 MISSING = re.compile(r"(?i)[+-]?(nan|inf(inity)?|∞|#?n/?a|null|none|-*|\?|#\w+[!?])")
 SPACES = re.compile(r'"[^"]*"|\S+(?: [\[(][^\])]*[\])])?')
 SAMPLE_LINES = 40

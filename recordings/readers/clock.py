@@ -18,6 +18,8 @@ HALF_DAY_S = 43_200
 SAME_RATE = 0.002
 # A longer step in a time column without a unit is more likely ms or µs than s.
 LONGEST_PLAIN_STEP_S = 0.02
+# Spreadsheets count days since 1900. These, from 1990 to 2100, can't be told from seconds.
+SPREADSHEET_DAYS = range(32_874, 73_051)
 
 
 @dataclass(frozen=True)
@@ -65,26 +67,28 @@ def find_clock(
     fallback = stated or (None if given else default_hz)
     times = _finite(head[axes[0]]) if axes else np.empty(0)
     if len(times) < 2:
-        return Clock(_choose(raw.name, given, fallback, "it has no time column"))
+        rate = _choose(raw.name, reading, fallback, "it has no time column")
+        return Clock(rate, seconds=1 / (stated or rate))
     column = columns[axes[0]]
     wraps = column.unit == TIME_OF_DAY
     step, tolerance, error = _measure(np.unwrap(times, period=HALF_DAY_S) if wraps else times)
     if not step > 0:
-        return Clock(_choose(raw.name, given, stated, "its time column doesn't advance enough to tell"))
+        rate = _choose(raw.name, reading, stated, "its time column doesn't advance enough to tell")
+        return Clock(rate, seconds=1 / (stated or rate))
     _check_same_steps(raw.name, [head[index] for index in axes if columns[index] == column])
-    if seconds := _seconds(column, step, stated):
-        if not is_time(column.name) and not column.unit:
+    if seconds := _seconds(column, times[0], step, stated):
+        if not (is_time(column.name) or is_index(column.name) or column.unit):
             note(raw.name, f"column {axes[0] + 1} rises evenly, and is taken as time.")
         own: float | None = _reconcile(raw.name, 1 / (step * seconds), error, stated)
     else:
         own = fallback if _counts(column, times) else stated
-    rate = _choose(raw.name, given, own, f"its time column has no unit, and steps by {step:g}")
+    rate = _choose(raw.name, reading, own, f"its time column has no unit, and steps by {step:g}")
     seconds = seconds or 1 / ((own or rate) * step)
     drift = max(SAME_RATE, 2 * (error or 0))
     return Clock(rate, axes[0], step, tolerance, drift, wraps, seconds, binding=not given)
 
 
-def _seconds(column: Column, step: float, stated_hz: float | None) -> float | None:
+def _seconds(column: Column, start: float, step: float, stated_hz: float | None) -> float | None:
     """Return how many seconds one unit of a time column is, if that can be told."""
     unit, factor = convert(column.unit)
     if unit in ("s", TIME_OF_DAY):
@@ -92,7 +96,7 @@ def _seconds(column: Column, step: float, stated_hz: float | None) -> float | No
     for factor in (1, 1e-3, 1e-6, 1e-9):
         if stated_hz and math.isclose(step * factor * stated_hz, 1, rel_tol=0.01):
             return factor
-    return 1.0 if step <= LONGEST_PLAIN_STEP_S else None
+    return 1.0 if step <= LONGEST_PLAIN_STEP_S and int(start) not in SPREADSHEET_DAYS else None
 
 
 def _reconcile(name: str, measured: float, error: float | None, stated: float | None) -> float:
@@ -104,9 +108,11 @@ def _reconcile(name: str, measured: float, error: float | None, stated: float | 
     return rate
 
 
-def _choose(name: str, given: float | None, own: float | None, why_not: str) -> float:
+def _choose(name: str, reading: Reading, own: float | None, why_not: str) -> float:
+    given = reading.sample_rate_hz
     if given and own and not math.isclose(given, own, rel_tol=SAME_RATE):
-        note(name, f"the file gives {own:g} Hz, and --sample-rate {given:g} takes its place.")
+        action = "interpolated, with no filter, to" if reading.interpolate else "its rows are taken to be at"
+        note(name, f"the file gives {own:g} Hz, but {action} {given:g} Hz.")
     if rate := given or own:
         return float(rate)
     raise InputError(f"{name} doesn't tell its sample rate: {why_not}. Give it with --sample-rate HZ.")
@@ -132,7 +138,8 @@ def _measure(times: Values) -> tuple[float, float, float | None]:
     centred = times - times[0] - (times - times[0]).mean()
     step = float(offsets @ centred / (offsets @ offsets))
     scatter = float(np.abs(centred - step * offsets).max())
-    return step, tolerance, 2 * scatter / (step * len(times)) + 1e-12 if step > 0 else 0
+    is_even = step > 0 and scatter <= 2 * tolerance
+    return step, tolerance, 2 * scatter / (step * len(times)) + 1e-12 if is_even else None
 
 
 def _round_rate(rate: float, error: float) -> float:

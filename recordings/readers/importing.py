@@ -13,6 +13,7 @@ from statorbench.recordings.dataset import PIECE_VALUES, Dataset, Piece, Signals
 from statorbench.recordings.errors import InputError, suggest
 from statorbench.recordings.files import StrPath, check_output
 from statorbench.recordings.header import Header, Ratings
+from statorbench.recordings.readers.cells import DIALECTS, EMPTY, NUMBER
 from statorbench.recordings.readers.clock import SAME_RATE
 from statorbench.recordings.readers.formats import checked_size
 from statorbench.recordings.readers.labels import Entry, list_entries
@@ -87,7 +88,7 @@ def import_recordings(
         header = validate(Header, attributes, "import")
         # Text shrinks to about a third.
         with DatasetWriter.create(output, header, size_bytes=total // 3, force=force) as writer:
-            batches = _Batches(writer, header.sample_rate_hz)
+            batches = _Batches(writer, header)
             for source, row in chain([first], found):
                 batches.add(_like(first[0], source), row)
             batches.flush()
@@ -102,8 +103,8 @@ def import_recordings(
 class _Batches:
     """Writes short recordings many at a time, and long ones block by block."""
 
-    def __init__(self, writer: DatasetWriter, rate_hz: float) -> None:
-        self._writer, self._rate_hz = writer, rate_hz
+    def __init__(self, writer: DatasetWriter, header: Header) -> None:
+        self._writer, self._header = writer, header
         self._signals: list[Signals] = []
         self._rows: list[Row] = []
         self._events: list[Row] = []
@@ -128,15 +129,15 @@ class _Batches:
                 self._writer.extend(block)
                 length += block.shape[1]
         self.lengths.add(length)
-        if event := _event(row, length / self._rate_hz):
+        if event := _event(row, length / self._header.sample_rate_hz):
             # After a flush this is -1: the recording before the next piece's first.
             self._events.append(event | {"recording": len(self._rows) - 1})
 
     def flush(self) -> None:
         if not self._rows and not self._events:
             return
-        shape = np.max([signals.shape for signals in self._signals], axis=0) if self._rows else (1, 1)
-        padded = np.full((len(self._rows), *shape), np.nan, np.float32)
+        samples = max((signals.shape[1] for signals in self._signals), default=1)
+        padded = np.full((len(self._rows), len(self._header.channels), samples), np.nan, np.float32)
         for target, signals in zip(padded, self._signals, strict=True):
             target[:, : signals.shape[1]] = signals
         table = pd.DataFrame(self._rows, columns=None if self._rows else ["label", "group", "length"])
@@ -163,10 +164,11 @@ def _typed_rows(entries: Sequence[Entry]) -> list[Row]:
     """Return each entry's facts, with the further columns as numbers where all their values are."""
     table = pd.DataFrame([entry.facts for entry in entries])
     for name in table.columns.difference(["label", "group", "file"]):
-        numbers = pd.to_numeric(table[name].str.replace(",", "."), errors="coerce")
-        may_be_thousands = table[name].str.fullmatch(r"[1-9]\d{0,2},\d{3}").any()
-        if (numbers.notna() | (table[name] == "")).all() and not may_be_thousands:
-            table[name] = numbers
+        cells = table[name].fillna("")
+        fitting = [dialect for dialect in DIALECTS[:2] if {*map(dialect.kind, cells)} - {EMPTY} == {NUMBER}]
+        # Where both decimal marks fit, as for 1,500, the point is the usual one, and a comma may be either.
+        if len(fitting) == 1 or (fitting and not cells.str.contains(",").any()):
+            table[name] = cells.map(fitting[0].number)
     return list(table.to_dict("records"))
 
 

@@ -1,23 +1,19 @@
 """Which files make which recordings, and their labels, groups and further columns."""
 
-import csv
 import glob
-import io
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath
-from statorbench.recordings.readers.formats import READERS, blamed_on, checked_size, main_file
+from statorbench.recordings.readers.formats import READERS, main_file
 from statorbench.recordings.readers.notes import note
-from statorbench.recordings.readers.text import text_opener
+from statorbench.recordings.readers.tables import clean, read_table
 
 Facts = dict[str, str]
-FILE_COLUMN = re.compile(r"file_?(name|path)?|path")
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ def list_entries(
     """Match files with their facts. Without a label or a table, the label is the folder's name."""
     if label is not None and (table or not label.strip()):
         raise InputError("Give one --label, or a table with --labels, but not both.")
-    rows = read_label_table(Path(table)) if table else {}
+    rows = _label_rows(Path(table)) if table else {}
     if table and not paths:
         paths = [Path(table).parent / row["file"].replace("\\", "/") for row in rows.values()]
     files = _find_files(paths, Path(table) if table else None)
@@ -50,7 +46,7 @@ def list_entries(
     root = Path(os.path.commonpath([file.resolve().parent for file in files]))
     entries: dict[object, Entry] = {}
     for file in files:
-        facts = _folder_facts(file, folders) | ({"label": label.strip()} if label else {}) | listed[file]
+        facts = _folder_facts(file, folders) | ({"label": clean(label)} if label else {}) | listed[file]
         name = file.resolve().relative_to(root).as_posix()
         key = facts.pop("recording", "") or (file.resolve().parent if join else file)
         facts |= {"group": facts.get("group") or name, "file": name}
@@ -63,44 +59,13 @@ def list_entries(
     return list(entries.values())
 
 
-def read_label_table(path: Path) -> dict[int, Facts]:
-    """Return a table's rows by their number. The header is the first row that has `file` and `label`."""
-    checked_size(path)
-    with blamed_on(path):
-        with text_opener(path)() as file:
-            text = file.read()
-        tables = [
-            list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
-        ]
-    for table in tables:
-        for number, cells in enumerate(table, 1):
-            names = [re.sub(r"[\s/]+", "_", cell.strip().lower()) for cell in cells]
-            names = names if "file" in names else ["file" if FILE_COLUMN.fullmatch(n) else n for n in names]
-            if "file" in names and "label" in names:
-                return _rows(path, names, enumerate(table[number:], number + 1))
-    raise InputError(f"{path} has no header with the columns file and label. Add one.")
-
-
-def _rows(path: Path, names: list[str], lines: Iterable[tuple[int, list[str]]]) -> dict[int, Facts]:
-    if "length" in names or any(name and names.count(name) > 1 for name in names):
-        raise InputError(f"{path}: a column's name is repeated, or is length, which is reserved. Rename it.")
-    rows = {}
-    for number, cells in lines:
-        cells = [cell.strip() for cell in cells]
-        if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])):
-            continue
-        if any(cells[len(names) :]):
-            raise InputError(
-                f"{path}, row {number} has more cells than the header. Put text with commas in quotes."
-            )
-        rows[number] = row = {
-            name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name
-        }
-        for name in ("file", "label", "group"):
-            if row.get(name) == "":
-                raise InputError(f"{path}, row {number} has no {name}. Fill it in, or remove the row.")
-    if not rows:
-        raise InputError(f"{path} lists no files.")
+def _label_rows(table: Path) -> dict[int, Facts]:
+    rows = read_table(table, ("file", "label"), {"filename": "file", "file_name": "file", "path": "file"})
+    for number, row in rows.items():
+        if "length" in row:
+            raise InputError(f"{table}: the dataset has a column length of its own. Rename this one.")
+        if row.get("group") == "":
+            raise InputError(f"{table}, row {number} has no group. Fill it in.")
     return rows
 
 
@@ -139,11 +104,11 @@ def _match(files: Sequence[Path], rows: dict[int, Facts], table: Path) -> dict[P
         endings[PurePosixPath(written.casefold()).parts].append(number)
     matched, taken = {}, {}
     for file in files:
-        parts = PurePosixPath(file.absolute().as_posix().casefold()).parts
+        parts = PurePosixPath(clean(file.absolute().as_posix()).casefold()).parts
         ends = [
             (*parts[first:-1], last)
             for first in range(len(parts))
-            for last in (parts[-1], file.stem.casefold())
+            for last in (parts[-1], PurePosixPath(parts[-1]).stem)
         ]
         numbers = exact.get(file.resolve()) or next(filter(None, map(endings.get, ends)), None)
         if not numbers:
@@ -166,7 +131,9 @@ def _folder_facts(file: Path, folders: Sequence[str]) -> Facts:
     names = Path(os.path.abspath(file)).parts[1:-1]  # noqa: PTH100  (a link's own folder counts)
     if len(names) < len(folders):
         raise InputError(f"{file} lies in too few folders to give {'/'.join(folders)}. Give --label.")
-    return {key: name for key, name in zip(reversed(folders), reversed(names), strict=False) if key != "-"}
+    return {
+        key: clean(name) for key, name in zip(reversed(folders), reversed(names), strict=False) if key != "-"
+    }
 
 
 def _merge_spellings(rows: Sequence[Facts], column: str) -> None:

@@ -67,7 +67,7 @@ class _Holes:
         if not self.count:
             self._first = int(rows[0]), self._names[present[:, 0].argmin()]
         self.count += len(rows)
-        self.partial += int((present[0] & present[1:].any(axis=0)).sum())
+        self.partial += int(present[1:].any(axis=0).sum())
 
     def settle(self, *, allowed: bool) -> None:
         row, column = self._first
@@ -123,7 +123,7 @@ def _report_uneven(raw: Raw, clock: Clock, row: int, step: float, *, drifts: boo
 def _interpolated(name: str, chunks: Iterable[Chunk], clock: Clock) -> Iterator[Values]:
     count, longest, where = 0, 0.0, 0
     carried: Values | None = None
-    per_unit = clock.rate_hz * clock.seconds if clock.column is not None else 1.0
+    per_unit = clock.rate_hz * clock.seconds
     for chunk, elapsed, steps in _elapsed(chunks, clock):
         if (bad := (steps < 0) | (steps * per_unit > MOST_BRIDGED)).any():
             raise InputError(

@@ -48,7 +48,7 @@ def split_unit(column: Column) -> Column:
     """Move a unit out of the name, as in Ia [mA], t/ms or speed_rpm."""
     name = column.name.strip()
     if found := BRACKETED.fullmatch(name):
-        is_phase = plain(found["name"]) in ("i", "current") and plain(found["unit"]) in ("b", "c")
+        is_phase = plain(found["name"]) in ("i", "current") and found["unit"] in ("a", "b", "c")
         if not is_phase and (is_convertible(found["unit"]) or _is_known(found["name"])):
             return Column(found["name"], found["unit"])
     elif (found := SUFFIXED.fullmatch(name)) and is_convertible(found["unit"]) and _is_known(found["name"]):

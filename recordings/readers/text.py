@@ -132,7 +132,8 @@ def _sheet_text(path: Path, wanted: str | None) -> str:
     with CalamineWorkbook.from_path(path) as book:
         if wanted and wanted not in book.sheet_names:
             raise InputError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
-        sheets = [book.get_sheet_by_name(name) for name in ([wanted] if wanted else book.sheet_names)]
+        names = [wanted] if wanted else book.sheet_names
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         sheet = max(sheets, key=lambda sheet: sheet.height)
         if sum(other.height > 0 for other in sheets) > 1:
             note(path, f"read only the longest sheet, {sheet.name!r}. Choose another with --variable.")
