@@ -1,6 +1,5 @@
 """An exported model, run by ONNX Runtime without PyTorch."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +7,11 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from statorbench.diagnosis.card import Card
+from statorbench.diagnosis.card import parse_card
 from statorbench.diagnosis.predictor import Predictor
 from statorbench.recordings.dataset import Signals
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath
-from statorbench.recordings.schema import validate
 
 INPUT, OUTPUT = "windows", "probabilities"
 CARD_KEY = "card"
@@ -51,7 +49,7 @@ class OnnxPredictor(Predictor):
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if CARD_KEY not in self.metadata:
             raise InputError(f"{source} has no model card. Write it with `statorbench export`.")
-        self.card = validate(Card, json.loads(self.metadata[CARD_KEY]), source)
+        self.card = parse_card(self.metadata[CARD_KEY], source)
         self._shape = (len(self.card.task.channels), self.card.task.samples)
         self._batch = max(1, BATCH_SAMPLES // self.card.task.samples)
 
