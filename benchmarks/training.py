@@ -65,7 +65,8 @@ def train(
         )
         if progress:
             progress(1)
-    trained = finish_model(max(trials, key=_merit) if rates else trials[0], prepared, preparation, data)
+    best = max(trials, key=lambda trial: validation_merit(trial.curve, trial.epoch))
+    trained = finish_model(best, prepared, preparation, data)
     if output is not None:
         learners.save(trained, output, force=force)
     return trained
@@ -111,6 +112,7 @@ def _check_keys(learner: str, overrides: Mapping[str, Any]) -> None:
         raise InputError(f"--set {key}: {learner} has no such setting. {suggest(key, sorted(known))}")
 
 
-def _merit(trained: "Trained") -> tuple[float, float]:
-    kept = next((row for row in trained.curve if row["epoch"] == trained.epoch), None)
+def validation_merit(curve: list[dict[str, float]], epoch: int | None) -> tuple[float, float]:
+    """Rank a trial by its kept epoch's accuracy on validation data, and among equals by the loss there."""
+    kept = next((row for row in curve if row["epoch"] == epoch), None)
     return (kept["validation_accuracy"], -kept["validation_loss"]) if kept else (0, 0)

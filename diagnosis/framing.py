@@ -90,10 +90,8 @@ class Framer:
             yield from self._frame(*rest)
 
     def _frame(self, signals: Signals, raw: Signals) -> Iterator[Frames]:
-        self._signals = np.concatenate([self._signals[:, -self._span :], signals], axis=1)
-        self._raw = (
-            np.concatenate([self._raw[:, -self._span :], raw], axis=1) if self._downsampler else self._signals
-        )
+        self._signals = self._extended(self._signals, signals)
+        self._raw = self._extended(self._raw, raw) if self._downsampler else self._signals
         self._received += signals.shape[1]
         self._survey()
         count = (self._received - self._length) // self._hop + 1 - self._framed
@@ -130,7 +128,7 @@ class Framer:
             self._note(self._cut(self._signals, start, count, self._span, self._span))
 
     def _note(self, stretches: Signals) -> None:
-        found = survey(stretches, self.channels, self.sample_rate_hz)
+        found = survey(stretches, self._task.channels, self.sample_rate_hz)
         # If all training signals alternate within such a stretch, what doesn't is an offset.
         must_alternate = self._lowest_hz * stretches.shape[2] >= self.sample_rate_hz
         for row in range(len(found)):
@@ -143,10 +141,12 @@ class Framer:
 
     def _cut(self, held: Signals, start: int, count: int, length: int, hop: int) -> Signals:
         """Return a view of `count` stretches, of which the first begins at that sample of the stream."""
-        rest = held[:, start - self._received + held.shape[1] :]
-        across, along = rest.strides
-        shape, strides = (count, len(held), length), (hop * along, across, along)
-        return np.lib.stride_tricks.as_strided(rest, shape, strides, writeable=False)
+        across, along = held.strides
+        offset = (start - self._received + held.shape[1]) * along
+        return np.ndarray((count, len(held), length), np.float32, held, offset, (hop * along, across, along))
+
+    def _extended(self, held: Signals, new: Signals) -> Signals:
+        return np.ascontiguousarray(np.concatenate([held[:, -self._span :], new], axis=1))
 
 
 def _median(rows: list[Real]) -> Real:

@@ -35,9 +35,8 @@ class Guards:
         self._has_supply = {*VOLTAGES, *CURRENTS} <= set(channels)
         # Where the supply aliases, the model's own windows can't show which way the motor turns.
         turns = limits.measures.get("currents.rotation")
-        self._blind = (
-            turns is not None and sample_rate_hz > task.sample_rate_hz and _is_even(turns[card.healthy or 0])
-        )
+        low, high = turns[card.healthy or 0] if turns else (0, 2)
+        self._blind = sample_rate_hz > task.sample_rate_hz and (low < -1) == (high > 1)
         self._last: tuple[str, Reason] | None = None
 
     def check(self, frames: Frames, probabilities: NDArray[np.float32]) -> list[Reason | None]:
@@ -79,7 +78,7 @@ class Guards:
         if self._card.limits.frequency_hz is not None:
             low, high = self._card.limits.frequency_hz
             frequency, rate = frames.survey.frequency_hz, task.sample_rate_hz
-            seen, margin = np.abs(frequency - rate * np.round(frequency / rate)), FREQUENCY_MARGIN * frequency
+            seen, margin = np.abs(frequency - rate * np.rint(frequency / rate)), FREQUENCY_MARGIN * frequency
             failures["frequency"] = frames.settled & ((seen + margin < low) | (seen - margin > high))
         if self._blind and (current := sequences(frames.survey.phasors, self._channels, CURRENTS)):
             failures["backwards"] = np.abs(current.unbalance) > 1.5
@@ -143,7 +142,3 @@ class Guards:
                 f"discount. {effect} Balance the supply, or train with voltages and such unbalance.",
             )
         return outside(check, frames.windows[row], card)
-
-
-def _is_even(span: tuple[float, float]) -> bool:
-    return span[0] == -span[1]

@@ -20,7 +20,7 @@ LEVEL_FACTOR = 3
 VOLTAGE_FACTOR = 1.5  # upwards; less than sqrt(3), by which line voltages exceed phase voltages
 BALANCE_FACTOR = 2
 SHARE_MARGIN = 0.2
-POWER_MARGIN = 0.5
+POWER_MARGIN = 0.35
 STILL = 0.1  # a rotation below this has no sure direction
 SENSOR_UNBALANCE = 0.003  # the V-/V+ that voltage probes' gains alone can show
 UNBOUNDED = 1e30
@@ -78,7 +78,9 @@ def _span(name: str, own: Real, everyone: Real) -> Span:
         case _, "residual":
             return 0, own.max() + SHARE_MARGIN
         case _, "rotation":
-            return -2 if own.min() < -STILL / 2 else -STILL, 2 if own.max() > STILL / 2 else STILL
+            # Noise draws it towards zero, so the usual direction is left open.
+            low = -2 if np.median(own) < -STILL else min(0, 1.5 * own.min()) - STILL
+            return low, 2 if np.median(own) > STILL else max(0, 1.5 * own.max()) + STILL
         case "power", _:
             return own.min() - POWER_MARGIN, own.max() + POWER_MARGIN
         case _:

@@ -30,7 +30,7 @@ def measure(windows: Signals, task: Task) -> dict[str, Real]:
     strongest's. residual: the rms of the phases' mean, over the level. rotation: about 1 where b lags a, and -1
     where it leads. power.active, power.reactive: as shares of the apparent power.
     """
-    thinned = _thinned(windows, task.sample_rate_hz, RATE_HZ).astype(np.float64)
+    thinned = windows[..., :: _stride(windows, task.sample_rate_hz, RATE_HZ)].astype(np.float64)
     found: dict[str, Real] = {}
     vectors = {}
     alone = list(task.channels)
@@ -52,21 +52,22 @@ def measure(windows: Signals, task: Task) -> dict[str, Real]:
 
 def clipping(raw: Signals, task: Task, frequency_hz: Real, sample_rate_hz: float) -> NDArray[np.bool_]:
     """Return [window, channel]: whether unfiltered windows rest on an extreme longer than a crest does."""
-    thinned = np.ascontiguousarray(_thinned(raw, sample_rate_hz, CLIPPING_RATE_HZ))
-    turn = frequency_hz / sample_rate_hz * _stride(raw, sample_rate_hz, CLIPPING_RATE_HZ)  # cycles a sample
+    stride = _stride(raw, sample_rate_hz, CLIPPING_RATE_HZ)
+    thinned = np.ascontiguousarray(raw[..., ::stride])
     samples = thinned.shape[2]
-    least = np.maximum(FLAT_SAMPLES_A_CYCLE * np.ceil(turn * samples), max(3, LEAST_FLAT_SHARE * samples))
+    least = max(3, LEAST_FLAT_SHARE * samples)
     clipped = np.zeros(thinned.shape[:2], bool)
     for extreme in (thinned.max(axis=2), thinned.min(axis=2)):
-        count = np.count_nonzero(thinned == extreme[..., None], axis=2)
-        suspect = count > least[:, None]
-        if suspect.any():
-            suspect &= [name in ALTERNATING for name in task.channels]
-            window, channel = np.nonzero(suspect)
-            is_voltage = np.isin(task.channels, VOLTAGES)[channel]
-            clipped[suspect] |= _is_cut(
-                thinned[suspect], extreme[suspect], count[suspect] / samples, turn[window], is_voltage
-            )
+        count = (thinned == extreme[..., None]).sum(axis=2, dtype=np.int32)
+        if count.max() <= least:
+            continue
+        turn = frequency_hz * stride / sample_rate_hz  # cycles from one sample to the next
+        suspect = count > np.maximum(least, FLAT_SAMPLES_A_CYCLE * np.ceil(turn * samples))[:, None]
+        suspect &= [name in ALTERNATING for name in task.channels]
+        window, channel = np.nonzero(suspect)
+        is_voltage = np.array([name in VOLTAGES for name in task.channels])[channel]
+        share = count[suspect] / samples
+        clipped[suspect] |= _is_cut(thinned[suspect], extreme[suspect], share, turn[window], is_voltage)
     return clipped
 
 
@@ -113,7 +114,3 @@ def _cross(a: Real, b: Real) -> Real:
 
 def _stride(windows: Signals, sample_rate_hz: float, lowest_hz: float) -> int:
     return max(1, min(int(sample_rate_hz / lowest_hz), windows.shape[2] // 40))
-
-
-def _thinned(windows: Signals, sample_rate_hz: float, lowest_hz: float) -> Signals:
-    return windows[..., :: _stride(windows, sample_rate_hz, lowest_hz)]

@@ -35,7 +35,7 @@ class Survey:
         return len(self.frequency_hz)
 
     def __getitem__(self, rows: Any) -> "Survey":
-        return Survey(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Survey(self.frequency_hz[rows], self.phasors[rows], self.offsets[rows], self.resolved[rows])
 
     @classmethod
     def joined(cls, parts: Sequence["Survey"]) -> Self:
@@ -43,7 +43,10 @@ class Survey:
 
 
 def survey(stretches: Signals, channels: Sequence[str], sample_rate_hz: float) -> Survey:
-    """Fit a tone and an offset to each stretch of [stretch, channel, time]."""
+    """Fit a tone and an offset to each stretch of [stretch, channel, time].
+
+    `channels` names the rows, or as many of the first as may tell the frequency.
+    """
     signals, rate = _averaged(stretches, sample_rate_hz)
     samples = signals.shape[-1]
     frequency = np.abs(estimate_frequency(_steadiest(signals, channels), rate))

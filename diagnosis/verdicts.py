@@ -95,10 +95,8 @@ def diagnose(
         return _conclude(Monitor(predictor, sample_rate_hz, channels, **alarm), [signals], "")
     from statorbench.recordings import Reading, read_signals
 
-    reading = reading or Reading(
-        sample_rate_hz=sample_rate_hz, channels=tuple(channels) if channels else None
-    )
-    source = read_signals(signals, reading)
+    reading = reading or Reading(sample_rate_hz=sample_rate_hz, channels=tuple(channels or ()))
+    source = read_signals(signals, reading, predictor.card.task.channels)
     return _conclude(_monitor(predictor, source, alarm), source.blocks(), os.fspath(signals))
 
 
