@@ -23,6 +23,7 @@ from statorbench.simulator.sensors import draw_sensors
 STALLED_SHARE = 0.2  # of the speed that the machine began with, relative to its set point
 RUNAWAY_SHARE = 3
 UNLIMITED = 1e30
+DEAD_TIME_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def prepare_batch(recipe: Recipe, plan: Plan, numbers: Integers, turned: Floats 
     schedule = draw_schedule(recipe, plan.step_s, classes, draws)
     motors = draw_motors(recipe, draws, draws.numbered(groups))
     sources = draw_sources(recipe, plan, motors, schedule.targets["omega"].max(axis=1), draws)
-    points = _operating_points(recipe, motors, sources, schedule, draws)
+    points = _operating_points(recipe, plan, motors, sources, schedule, draws)
     stages = build_stages(recipe.machine, plan, motors, sources, schedule)
 
     rows = np.zeros(len(numbers), row_dtype(plan))
@@ -99,7 +100,7 @@ def _mend(recipe: Recipe) -> str:
 
 
 def _operating_points(
-    recipe: Recipe, motors: Motors, sources: Sources, schedule: Schedule, draws: Draws
+    recipe: Recipe, plan: Plan, motors: Motors, sources: Sources, schedule: Schedule, draws: Draws
 ) -> list[OperatingPoint]:
     """Return the point to start from, and then the healthy one of each stage whose set points may differ."""
     load, synchronous = recipe.load, recipe.machine.synchronous
@@ -109,20 +110,24 @@ def _operating_points(
         held_omega = schedule.targets["omega"][:, 0]
     elif load.speed_rpm is not None:
         held_omega = draws.number("speed_rpm", load.speed_rpm, keep=True) * motors.pole_pairs * math.pi / 30
+    if recipe.from_rest:
+        omega = schedule.targets["omega"][:, 0]
+        angle = np.zeros_like(omega) if held_angle is None else held_angle
+        return [operating_point.point_at_rest(sources, omega, held_omega, angle)]
+
+    def solve(seen: Sources, stage: int) -> OperatingPoint:
+        given = (motors, seen, schedule.targets["omega"][:, stage], schedule.targets["load"][:, stage])
+        if recipe.supply.control == "foc":
+            return operating_point.field_oriented_point(*given, synchronous=synchronous)
+        if synchronous:
+            return operating_point.synchronous_point(*given, held_angle)
+        return operating_point.induction_point(*given, held_omega)
+
     points = []
     for stage in range(schedule.steps.shape[1] if recipe.changes else 1):
-        omega, torque = schedule.targets["omega"][:, stage], schedule.targets["load"][:, stage]
-        if recipe.from_rest:
-            angle = np.zeros_like(omega) if held_angle is None else held_angle
-            return [operating_point.point_at_rest(sources, omega, held_omega, angle)]
-        if recipe.supply.control == "foc":
-            point = operating_point.field_oriented_point(
-                motors, sources, omega, torque, synchronous=synchronous
-            )
-        elif synchronous:
-            point = operating_point.synchronous_point(motors, sources, omega, torque, held_angle)
-        else:
-            point = operating_point.induction_point(motors, sources, omega, torque, held_omega)
+        point = solve(sources, stage)
+        for _ in range(DEAD_TIME_ROUNDS if recipe.supply.dead_time_s != 0 else 0):
+            point = solve(sources.with_dead_time(np.abs(point.current), plan.step_s), stage)
         points.append(point)
     return points
 

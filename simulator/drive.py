@@ -1,7 +1,7 @@
 """The source and its control, as drawn for each recording. docs/theory/supplies.md has the tuning rules."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,16 @@ class Sources:
         """Return the peak phase voltage of the mains or of V/f control."""
         wanted = self.settings["boost"] + self.settings["volts_per_omega"] * omega
         return np.minimum(wanted, self.settings["v_max"])
+
+    def with_dead_time(self, current: Floats, step_s: float) -> "Sources":
+        """Return sources whose impedance includes what dead time does to the fundamental at that peak current."""
+        slope = self.settings["inverse_dead_band"]
+        band = 1 / np.maximum(current * slope, 1)
+        ohms = (
+            self.settings["dead_volts"] * slope * 2 / np.pi * (np.arcsin(band) + band * np.sqrt(1 - band**2))
+        )
+        # The inverter acts on the current of one step ago.
+        return replace(self, resistance=self.resistance + ohms, inductance=self.inductance - ohms * step_s)
 
 
 def draw_sources(recipe: Recipe, plan: Plan, motors: Motors, top_omega: Floats, draws: Draws) -> Sources:

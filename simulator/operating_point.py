@@ -73,7 +73,7 @@ def synchronous_point(
 
     delta, possible = held_angle, np.ones(len(omega), bool)
     if delta is None:
-        grid = np.linspace(-np.pi, np.pi, 181)
+        grid = np.linspace(-np.pi, np.pi, 121)
         curve = surplus(grid[:, None])
         short = (curve < 0) & (np.arange(len(grid))[:, None] < curve.argmax(axis=0))
         possible = short.any(axis=0) & (curve.max(axis=0) >= 0)

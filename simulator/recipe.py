@@ -126,7 +126,9 @@ class Supply(Strict):
     inductance_h: NonNegative = 0
     unbalance: Share = 0
     unbalance_angle_deg: Number = ANY_ANGLE
-    harmonics: dict[Annotated[int, Field(ge=2, le=25)], Annotated[Drawn, within(-0.5, 0.5)]] = {}
+    harmonics: dict[Annotated[int, Field(ge=2, le=25)], Annotated[Drawn, within(-0.5, 0.5)]] = Field(
+        default={}
+    )
     excitation_pu: NonNegative = 1
     control: Annotated[Literal["vf", "foc"], Lower] = "vf"
     dc_bus_v: Positive | None = None

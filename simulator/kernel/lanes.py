@@ -35,7 +35,12 @@ VECTOR = ir.VectorType(DOUBLE, WIDTH)
 
 def compiled(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    options = {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "error_model": "numpy",
+        "forceinline": True,
+    }
     return cast(Function, numba.njit(**options)(function))
 
 

@@ -5,6 +5,7 @@ star, in SI units, at their peak. Angles and speeds are electrical.
 """
 
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -226,8 +227,9 @@ def row_dtype(plan: Plan) -> np.dtype[np.void]:
     return np.dtype([*parts, ("stage", stage_dtype(plan.loops)), *tables])
 
 
-MACHINE, DRIVE, WATCH, SIGNALS, TARGETS, NETWORK, TERMINALS, LOOPS = np.cumsum(
-    [0, *(len(record(layout)) for layout in (Machine, Drive, Watch, Signals, Targets, Network))]
-    + [3 * len(record(Terminal))]
-).tolist()
-LOOP_SIZE = len(record(Loop))
+# Where each part of a row begins. The harmonics and the filters follow the loops.
+_PARTS = (Machine, Drive, Watch, Signals, Targets, Network)
+MACHINE, DRIVE, WATCH, SIGNALS, TARGETS, NETWORK, TERMINALS = accumulate(
+    (len(record(layout)) for layout in _PARTS), initial=0
+)
+LOOPS, LOOP_SIZE = TERMINALS + 3 * len(record(Terminal)), len(record(Loop))
