@@ -4,3 +4,16 @@ from .datasets import open_dataset as open_dataset
 from .training import finish_model as finish_model
 from .training import open_model as open_model
 from .training import train as train
+from .reports.writing import report_study as report_study
+from .running import forecast_study as forecast_study
+from .running import run_study as run_study
+from .occlusion import OcclusionOptions as OcclusionOptions
+from .occlusion import check_occlusion as check_occlusion
+from .occlusion import explain as explain
+from .occlusion import occlude as occlude
+from .occlusion import occlusion_rows as occlusion_rows
+from .occlusion_figure import plot_occlusion as plot_occlusion
+from .auditing.checks import audit as audit
+from .auditing.finding import Finding as Finding
+from .exporting import export as export
+from .profiling import profile as profile

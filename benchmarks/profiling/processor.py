@@ -16,8 +16,12 @@ EXTENSIONS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp
 
 
 @cache
-def processor_name() -> str:
-    """Return the CPU's name and, on Linux, its vector extensions: "AMD EPYC (avx2)"."""
+def processor_name(device: str = "cpu") -> str:
+    """Return the device's name and, for a CPU on Linux, its vector extensions: "AMD EPYC (avx2)"."""
+    if device != "cpu":
+        import torch
+
+        return torch.cuda.get_device_name(device)
     system = platform.system()
     if system == "Darwin":
         return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()

@@ -1,5 +1,6 @@
 """Timing calls fairly: warmed up, in turns, and until the median is stable."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from statorbench.recordings.dataset import Signals
 from statorbench.recordings.task import Task
 
 TURN_S = 0.02  # short beside a noisy neighbour's bursts, long enough to run from a warm cache
+SHORTEST_S = 1e-6  # a coarse clock can read zero
 WARM_CALLS = 3
 FEWEST_TURNS = 3
 STABLE_TURNS = 10
@@ -57,17 +59,17 @@ def time_calls(
 ) -> list[Latency]:
     """Time each call in short turns, until all medians are stable or each has had about `seconds`.
 
-    However slow a call is, it is warmed up once and timed three times.
+    However slow a call is, it is warmed up twice and timed three times.
     """
-    for call in calls:
-        _warm_up(call, clock)
+    repeats = [_warm_up(call, clock) for call in calls]
     turns: list[list[list[float]]] = [[] for _ in calls]
     deadline = clock() + seconds * len(calls)
-    while True:
-        for call, taken in zip(calls, turns, strict=True):
-            durations = _take_turn(call, clock)
-            taken.append(durations[1:] or durations)  # the first call only refills the cache
-        count = min(map(len, turns), default=math.inf)
+    for count in itertools.count(1):
+        for place, call in enumerate(calls):
+            # A turn that ended by the clock would always end on a disturbed call, and bias the median.
+            durations = [_duration(call, clock) for _ in range(repeats[place])]
+            turns[place].append(durations[1:] or durations)  # the first call only refills the cache
+            repeats[place] = _calls_in_a_turn(durations)
         if count >= FEWEST_TURNS and clock() >= deadline:
             break
         if count % STABLE_TURNS == 0 and all(_settled(_summarise(taken)) for taken in turns):
@@ -75,22 +77,22 @@ def time_calls(
     return [_summarise(taken) for taken in turns]
 
 
-def _warm_up(call: Callable[[], object], clock: Callable[[], float]) -> None:
-    """Let the first calls compile, allocate and pick their kernels."""
+def _warm_up(call: Callable[[], object], clock: Callable[[], float]) -> int:
+    """Let the first calls compile, allocate and pick their kernels. Return the number of calls in a turn."""
+    durations = [_duration(call, clock)]
+    while len(durations) < WARM_CALLS and sum(durations[1:]) < TURN_S:
+        durations.append(_duration(call, clock))
+    return _calls_in_a_turn(durations)
+
+
+def _calls_in_a_turn(durations: list[float]) -> int:
+    return math.ceil(TURN_S / max(min(durations), SHORTEST_S))
+
+
+def _duration(call: Callable[[], object], clock: Callable[[], float]) -> float:
+    start = clock()
     call()
-    deadline = clock() + TURN_S
-    for _ in range(WARM_CALLS - 1):
-        if clock() < deadline:
-            call()
-
-
-def _take_turn(call: Callable[[], object], clock: Callable[[], float]) -> list[float]:
-    marks = [clock()]
-    while marks[-1] - marks[0] < TURN_S:
-        call()
-        marks.append(clock())
-    durations: list[float] = np.diff(marks).tolist()
-    return durations
+    return clock() - start
 
 
 def _settled(found: Latency) -> bool:

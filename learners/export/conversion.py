@@ -1,7 +1,6 @@
 """A trained network as the bytes of an ONNX file, checked against PyTorch."""
 
 import json
-from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
@@ -22,8 +21,7 @@ from statorbench.recordings.errors import InputError
 
 CHECKED_BATCHES = (1, 7)
 TOLERANCE = 1e-4  # of a logit, or of the largest logit where that exceeds 1
-FLOAT_SHARES = (0.02, 0.1, 0.3, 0.6)  # of the convolutions' work, tried in turn
-TOLERATED_LOSS = 0.005  # of accuracy, as expected on the calibration windows
+FLOAT_SHARES = (0.02, 0.1, 0.3, 0.6, 1.0)  # of the convolutions' work, tried in turn
 
 
 def to_onnx(trained: Trained) -> bytes:
@@ -50,11 +48,11 @@ def to_onnx(trained: Trained) -> bytes:
     raise InputError(f"{trained.card.learner} can't be exported to ONNX: {cause}")
 
 
-def to_int8(content: bytes, windows: Signals, float_shares: Sequence[float] = FLOAT_SHARES) -> bytes:
+def to_int8(content: bytes, windows: Signals, *, tolerated_loss: float = 0.005) -> bytes:
     """Quantise what `to_onnx` returned, calibrated on training windows.
 
-    More and more of the leading layers stay in fp32, until those windows' expected accuracy falls by under half a
-    point or `float_shares` ends. The metadata's `int8_share` tells how much of the convolutions' work is in int8.
+    More and more of the leading layers stay in fp32, until those windows' expected accuracy falls by no more than
+    `tolerated_loss`. The metadata's `int8_share` is the part of the convolutions' work in int8.
     """
     model = _parse(content)
     if not nodes(model, "Conv"):
@@ -62,13 +60,13 @@ def to_int8(content: bytes, windows: Signals, float_shares: Sequence[float] = FL
         return serialise(model)
     calibration = int8.calibrate(model, windows)
     exact = OnnxPredictor(content).probabilities(windows)
-    for share in float_shares:
+    for share in FLOAT_SHARES:
         model = _parse(content)
         model.metadata_props["int8_share"] = f"{int8.quantise(model, calibration, share):.4f}"
         quantised = serialise(model)
         answers = OnnxPredictor(quantised).probabilities(windows).argmax(axis=1)
         # By the exact model's own probabilities: steadier than counting hits, and a changed toss-up costs nothing.
-        if np.mean(exact.max(axis=1) - exact[np.arange(len(exact)), answers]) <= TOLERATED_LOSS:
+        if np.mean(exact.max(axis=1) - exact[np.arange(len(exact)), answers]) <= tolerated_loss:
             break
     return quantised
 

@@ -62,7 +62,9 @@ def _fold_padding(pad: ir.Node) -> None:
 
 def _fold_batch_norm(norm: ir.Node, rank: int) -> None:
     """Fold it into the convolutions that feed it, or else make it a convolution of one tap for each channel."""
-    fixed = [array.astype(np.float64) for index in range(1, 5) if (array := constant(norm, index)) is not None]
+    fixed = [
+        array.astype(np.float64) for index in range(1, 5) if (array := constant(norm, index)) is not None
+    ]
     if len(fixed) < 4 or rank < 3 or attribute(norm, "training_mode"):
         return
     gamma, beta, mean, variance = fixed

@@ -159,7 +159,11 @@ class _Rewriter:
 
 
 def _to_bytes(before: ir.Node, value: ir.Value, grid: Grid) -> Bytes:
-    return Bytes(insert(before, "QuantizeLinear", value, grid.scale, grid.zero), grid)
+    scale, producer = grid.scale, value.producer()
+    if producer is not None and producer.op_type == "MaxPool":
+        # The runtime would move the conversion ahead of the pool, onto its slowest kernel. A product bars the way.
+        value, scale = insert(before, "Mul", value, 1 / scale), np.float32(1)
+    return Bytes(insert(before, "QuantizeLinear", value, scale, grid.zero), grid)
 
 
 def _to_floats(before: ir.Node, tensor: Bytes) -> ir.Value:

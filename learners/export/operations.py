@@ -1,6 +1,5 @@
 """What one window costs a network, on any hardware."""
 
-
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
