@@ -29,7 +29,10 @@ def _channels(
 
 def _scale(context: click.Context, option: click.Parameter, text: str | None) -> dict[str, float]:
     pairs = _pairs(split_list(context, option, text))
-    return {name: click.FLOAT.convert(factor, option, context) for name, factor in pairs.items()}
+    try:
+        return {name: float(factor) for name, factor in pairs.items()}
+    except ValueError:
+        raise click.BadParameter("each factor must be a number, as in ia=10,ib=-0.5.") from None
 
 
 OPTIONS = {

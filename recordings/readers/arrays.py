@@ -55,7 +55,7 @@ def gather_arrays(name: str, variables: Sequence[Variable], reading: Reading) ->
     rate = next(
         filter(None, (rate_from(one.name, float(_seconds(one.data).item())) for one in scalars)), None
     )
-    names = next((one.data.ravel() for one in variables if one not in numeric and _lists_names(one)), [])
+    names: Any = next((one.data.ravel() for one in variables if one not in numeric and _lists_names(one)), [])
     arrays = [replace(one, rate_hz=one.rate_hz or rate) for one in numeric if one.data.size > 1]
     arrays = [_arrange(name, one, reading.axes) for one in select(name, arrays, reading.variable)]
     stacks = [one for one in arrays if len(one.data) > 1]

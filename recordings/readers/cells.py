@@ -14,7 +14,7 @@ DATE = r"\d[\w./-]{5,10}|\d\d? \w{3,9}\.? \d{2,4}|\w{3,9} \d\d?,? \d{4}"
 TIMESTAMP = re.compile(rf"'?(?:(?:{DATE}),?[ T_]+)?{CLOCK} ?(?i:[ap]m|z|utc|[+-]\d\d:?\d\d)?")
 MISSING = re.compile(r"(?i)[+-]?(nan|inf(inity)?|∞|#?n/?a|null|none|-*|\?|#\w+[!?])")
 SPACES = re.compile(r'"[^"]*"|\S+(?: [\[(][^\])]*[\])])?')
-SAMPLE_LINES = 40
+SAMPLE_LINES = 24
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,13 @@ def find_dialect(name: str, lines: Sequence[str], decimal: str | None) -> Dialec
     filled = [line for line in lines if line.strip()]
     sample = filled[-SAMPLE_LINES:]
     text = "".join(sample)
+    plain = DIALECTS[0]
+    if (
+        decimal != ","
+        and "." in text
+        and {plain.kind(cell) for line in sample for cell in plain.split(line)} == {NUMBER}
+    ):
+        return plain
     candidates = [
         dialect
         for dialect in DIALECTS
@@ -87,7 +94,7 @@ def find_dialect(name: str, lines: Sequence[str], decimal: str | None) -> Dialec
             f"{name}: {sample[-1]!r} may be one number or two. Say which mark is the decimal one, with "
             "--decimal , or --decimal ."
         )
-    return DIALECTS[0] if "," in other[-1] else best
+    return plain if "," in other[-1] else best
 
 
 def _explained(dialect: Dialect, lines: Sequence[str]) -> float:

@@ -38,7 +38,7 @@ class Clock:
 
 def find_axes(columns: Sequence[Column], head: Values, *, may_guess: bool) -> list[int]:
     """Return the columns that count time or samples, the best first."""
-    axes = []
+    axes: list[int] = []
     for index, (column, values) in enumerate(zip(columns, head, strict=True)):
         unit = convert(column.unit)[0]
         is_named = is_time(column.name) or is_index(column.name)
@@ -71,7 +71,7 @@ def find_clock(
         return Clock(rate, seconds=1 / (stated or rate))
     column = columns[axes[0]]
     wraps = column.unit == TIME_OF_DAY
-    step, tolerance, error = _measure(np.unwrap(times, period=HALF_DAY_S) if wraps else times)
+    step, tolerance, error = _measure(np.unwrap(times, period=HALF_DAY_S).astype(float) if wraps else times)
     if not step > 0:
         rate = _choose(raw.name, reading, stated, "its time column doesn't advance enough to tell")
         return Clock(rate, seconds=1 / (stated or rate))
@@ -160,7 +160,7 @@ def _check_same_steps(name: str, axes: Sequence[Values]) -> None:
 
 
 def _finite(values: Values) -> Values:
-    return values[np.isfinite(values)]
+    return np.extract(np.isfinite(values), values)
 
 
 def _rises(values: Values) -> bool:

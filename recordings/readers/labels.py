@@ -102,7 +102,8 @@ def _match(files: Sequence[Path], rows: dict[int, Facts], table: Path) -> dict[P
         written = row["file"].replace("\\", "/")
         exact[main_file(table.parent / written).resolve()].append(number)
         endings[PurePosixPath(written.casefold()).parts].append(number)
-    matched, taken = {}, {}
+    matched: dict[Path, Facts] = {}
+    taken: dict[int, Path] = {}
     for file in files:
         parts = PurePosixPath(clean(file.absolute().as_posix()).casefold()).parts
         ends = [

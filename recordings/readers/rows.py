@@ -42,26 +42,25 @@ class RowParser:
     def chunks(self, texts: Iterable[str]) -> Iterator[Chunk]:
         """Yield the rows of each piece of text. Every piece ends with a line's end."""
         row = self._layout.start + 1
-        for text in texts:
-            lines = text.count("\n")
-            yield from (chunk for chunk in self._parse(text, row, lines) if len(chunk.rows))
+        for data in map(str.encode, texts):
+            lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            yield from (chunk for chunk in self._parse(data, row, lines) if len(chunk.rows))
             row += lines
 
-    def _parse(self, text: str, row: int, lines: int) -> Iterator[Chunk]:
-        if chunk := self._regular(text, row, lines):
+    def _parse(self, data: bytes, row: int, lines: int) -> Iterator[Chunk]:
+        if chunk := self._regular(data, row, lines):
             yield chunk
         elif lines <= FEW_LINES:
-            yield self._irregular(text, row)
+            yield self._irregular(data.decode(), row)
         else:
             # A few odd lines shouldn't slow down all the rest.
-            split = text.split("\n")[:-1]
+            split = data.split(b"\n")[:-1]
             step = max(FEW_LINES, lines // 16)
             for first in range(0, lines, step):
                 part = split[first : first + step]
-                yield from self._parse("\n".join(part) + "\n", row + first, len(part))
+                yield from self._parse(b"\n".join(part) + b"\n", row + first, len(part))
 
-    def _regular(self, text: str, row: int, lines: int) -> Chunk | None:
-        data = text.encode()
+    def _regular(self, data: bytes, row: int, lines: int) -> Chunk | None:
         if self._layout.dialect.separator == " ":
             data = _single_spaces(data)
         try:
@@ -78,7 +77,7 @@ class RowParser:
             column = table[str(index)]
             if column.null_count:
                 return None
-            target[:] = _time_of_day(column) if self._layout.kinds[index] == STAMP else _floats(column)
+            target[:] = _time_of_day(column) if self._layout.kinds[index] == STAMP else column.to_numpy()
         return Chunk(values, rows)
 
     def _irregular(self, text: str, first: int) -> Chunk:
@@ -117,11 +116,6 @@ class RowParser:
         self._noted = True
 
 
-def _floats(column: pa.ChunkedArray) -> Values:
-    # to_numpy would import pandas, which a live stream can do without.
-    return np.concatenate([np.from_dlpack(part) for part in column.chunks] or [np.empty(0)])
-
-
 def _time_of_day(stamps: pa.Array) -> Values:
     """Return seconds since midnight. Only steps matter, so the date, and its many spellings, need no reading."""
     parts = pc.extract_regex(stamps, CLOCK)
@@ -135,4 +129,4 @@ def _time_of_day(stamps: pa.Array) -> Values:
 def _single_spaces(data: bytes) -> bytes:
     text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
     repeated = (text == ord(" ")) & (np.roll(text, 1) <= ord(" "))
-    return text[~repeated].tobytes().replace(b" \n", b"\n")
+    return bytes(text[~repeated]).replace(b" \n", b"\n")

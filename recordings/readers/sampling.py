@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.readers.clock import HALF_DAY_S, Clock
@@ -40,7 +41,7 @@ def _complete(name: str, chunks: Iterable[Chunk], names: Sequence[str], *, skip:
     begun = False
     for chunk in chunks:
         present = np.abs(chunk.values) < LARGEST_VALUE
-        whole = present.all(axis=0)
+        whole = np.asarray(present.all(axis=0))
         edges = [0, *(np.flatnonzero(np.diff(whole)) + 1), len(whole)]
         for span in map(slice, edges, edges[1:]):
             if not whole[span.start]:
@@ -63,9 +64,9 @@ class _Holes:
         self._first = (0, "")
         self.count = self.partial = 0
 
-    def add(self, rows: Sequence[int] | np.ndarray, present: np.ndarray) -> None:
+    def add(self, rows: NDArray[np.int64], present: NDArray[np.bool_]) -> None:
         if not self.count:
-            self._first = int(rows[0]), self._names[present[:, 0].argmin()]
+            self._first = int(rows[0]), self._names[int(present[:, 0].argmin())]
         self.count += len(rows)
         self.partial += int(present[1:].any(axis=0).sum())
 

@@ -1,0 +1,1 @@
+"""Looking for shortcuts in a dataset that would flatter any learner."""

@@ -1,0 +1,27 @@
+"""All checks, in one call."""
+
+from statorbench.benchmarks.auditing.channels import find_label_channels
+from statorbench.benchmarks.auditing.circumstances import (
+    check_before_onset,
+    check_length,
+    check_operating_point,
+    check_start,
+    draw_sample,
+)
+from statorbench.benchmarks.auditing.duplicates import find_duplicates
+from statorbench.benchmarks.auditing.finding import Finding
+from statorbench.recordings.dataset import Dataset
+
+
+def audit(dataset: Dataset) -> list[Finding]:
+    """Return a finding for each check, flagged where it found a shortcut. The result is the same every time."""
+    sample = draw_sample(dataset.recordings)
+    start, frequency_hz = check_start(dataset, sample)
+    return [
+        find_duplicates(dataset),
+        find_label_channels(dataset, sample),
+        check_before_onset(dataset),
+        start,
+        check_length(sample),
+        check_operating_point(dataset, sample, frequency_hz),
+    ]
