@@ -19,6 +19,8 @@ from statorbench.recordings.errors import InputError
 
 # Scores must not depend on the number of workers, so each has one thread.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
+# A worker keeps datasets in memory, which loky would take for a leak.
+ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class LocalProcesses(Executor):
             del self._latest[pool]
             pool = None
         if pool is None:
-            pool = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+            pool = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ENVIRONMENT)
         self._latest[pool] = pool.submit(fn, *args, **kwargs)
         return self._latest[pool]
 

@@ -1,5 +1,6 @@
 """The one type that holds simulated and real recordings."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,41 +39,54 @@ class Piece:
 
     def table(self) -> pd.DataFrame:
         """Return `recordings` with its three standard columns complete."""
-        lengths = self.recordings.get("length", self.signals.shape[2])
-        return self.recordings.assign(length=lengths).astype({"label": str, "group": str, "length": "int64"})
+        table = self.recordings
+        return table.assign(
+            label=table["label"].astype(str), group=table["group"].astype(str), length=self.lengths
+        )
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.full(len(self.signals), self.recordings.get("length", self.signals.shape[2]), np.int64)
+
+    def events_from(self, first: int) -> pd.DataFrame:
+        """Return `events` as they stand in a dataset in which this piece begins at recording `first`."""
+        return self.events.assign(recording=self.events["recording"] + first)[list(EVENT_TYPES)]
 
 
 class ContentHash:
     """A running hash of a dataset that doesn't depend on how it was cut into pieces."""
 
-    def __init__(self, header: Header) -> None:
-        self.header = header
+    def __init__(self) -> None:
         self._finished = xxhash.xxh3_128()
-        self._channels = [xxhash.xxh3_128() for _ in header.channels]
-        self._rows = xxhash.xxh3_128()
-        self._events = xxhash.xxh3_128()
+        self._channels: list[xxhash.xxh3_128] = []
+        self._columns: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
 
-    def add(self, piece: Piece, first: int) -> None:
-        table = piece.table()
-        for signals, length in zip(piece.signals, table["length"], strict=True):
-            for channel in self._channels:
-                self._finished.update(channel.digest())
-                channel.reset()
+    def add_signals(self, piece: Piece) -> None:
+        for signals, length in zip(piece.signals, piece.lengths, strict=True):
+            self._finished.update(b"".join(channel.digest() for channel in self._channels))
+            self._channels = [xxhash.xxh3_128() for _ in signals]
             self.extend(signals[:, :length])
-        self._rows.update(
-            "".join(f"{row}, " for row in zip(table["label"], table["group"], strict=True)).encode()
-        )
-        for recording, *event in piece.events[list(EVENT_TYPES)].astype(EVENT_TYPES).to_numpy().tolist():
-            self._events.update(repr([recording + first, *event]).encode())
 
     def extend(self, block: Signals) -> None:
         for channel, samples in zip(self._channels, block, strict=True):
             channel.update(np.ascontiguousarray(samples, np.float32).data)
 
-    def hexdigest(self) -> str:
-        parts = [self._finished, *self._channels, self._rows, self._events]
-        protocol = self.header.model_dump(mode="json", exclude={"recipe", "source", "citation", "licence"})
-        return digest([protocol, [part.hexdigest() for part in parts]])
+    def add_rows(self, name: str, table: pd.DataFrame, first: int) -> None:
+        """Hash each value with its row number. The signals already tell their lengths."""
+        rows = np.arange(first, first + len(table))
+        for column, values in table.drop(columns="length", errors="ignore").items():
+            if pd.api.types.is_numeric_dtype(values):
+                content = np.column_stack([rows, values.to_numpy(float)])[values.notna()].tobytes()
+            else:
+                pairs = zip(rows.tolist(), values.fillna("").tolist(), strict=True)
+                content = "".join(f"{row}{text!a}" for row, text in pairs if text).encode()
+            if content:
+                self._columns[f"{name}/{column}"].update(content)
+
+    def hexdigest(self, header: Header) -> str:
+        protocol = header.model_dump(mode="json", exclude={"recipe", "source", "citation", "licence"})
+        signals = [part.hexdigest() for part in (self._finished, *self._channels)]
+        return digest([protocol, signals, {name: part.hexdigest() for name, part in self._columns.items()}])
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +116,7 @@ class Dataset:
             rows = signals[first : first + len(part.signals)]
             rows[..., : part.signals.shape[2]] = part.signals
             rows[..., part.signals.shape[2] :] = np.nan
-            events.append(part.events.assign(recording=part.events["recording"] + first).astype(EVENT_TYPES))
+            events.append(part.events_from(first).astype(EVENT_TYPES))
         table = pd.concat([part.table() for part in parts], ignore_index=True)
         return cls(header, signals, table, pd.concat(events, ignore_index=True))
 
@@ -121,12 +135,14 @@ class Dataset:
 
     @cached_property
     def content_hash(self) -> str:
-        """A hash of the signals, labels, groups, events and protocol."""
+        """A hash of the signals, the recordings' columns, the events and the protocol."""
         if self.stored_hash:
             return self.stored_hash
-        running = ContentHash(self.header)
-        running.add(Piece(self.signals, self.recordings, self.events), 0)
-        return running.hexdigest()
+        running = ContentHash()
+        running.add_signals(Piece(self.signals, self.recordings))
+        running.add_rows("recordings", self.recordings, 0)
+        running.add_rows("events", self.events, 0)
+        return running.hexdigest(self.header)
 
     def recording(self, index: int) -> Signals:
         """Return one recording as [channel, time], without padding."""

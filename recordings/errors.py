@@ -1,6 +1,7 @@
 """The one error that means "mend your input"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,3 +15,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word.lower(), names, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from {', '.join(names)}."
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` before the message of any InputError from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -95,7 +95,7 @@ _windows = lru_cache(maxsize=8)(place_windows)
 _parts = lru_cache(maxsize=32)(assign_parts)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=6)
 def _signals(cut: _Cut) -> Signals:
     placed = _windows(cut.dataset, cut.window_ms, cut.seed)
     return cut_windows(cut.dataset, placed, cut.source_samples, cut.step, anti_alias=cut.anti_alias)
@@ -108,8 +108,8 @@ def _place(dataset: Dataset, preparation: Preparation, other: Dataset | None) ->
         split = Split(test=0, validation=split.validation, seed=split.seed)
     window_ms = preparation.window_ms or header.window_ms
     step = sample_step(header.sample_rate_hz, preparation.sample_time_ms)
-    cut = _Cut(dataset, window_ms, step, preparation.anti_alias, preparation.seed)
-    windows = _windows(dataset, window_ms, preparation.seed)
+    cut = _Cut(dataset, window_ms, step, preparation.anti_alias, preparation.seed if window_ms else 0)
+    windows = _windows(dataset, window_ms, cut.seed)
     part_of = _parts(dataset, split, preparation.fold)[windows["recording"]]
     parts = [_Part(cut, windows[part_of == index]) for index in range(len(PARTS))]
     parts[TRAIN] = _Part(cut, _at_most(parts[TRAIN].rows, preparation.train_windows, preparation.seed))
@@ -132,11 +132,11 @@ def _place(dataset: Dataset, preparation: Preparation, other: Dataset | None) ->
     )
     _check_classes(task, parts if split.test or split.folds > 1 else parts[:TEST], dataset, preparation.fold)
     if other is not None:
-        parts[TEST] = _place_other(other, task, cut)
+        parts[TEST] = _place_other(other, task, cut, preparation.seed)
     return task, parts
 
 
-def _place_other(other: Dataset, task: Task, like: _Cut) -> _Part:
+def _place_other(other: Dataset, task: Task, like: _Cut, seed: int) -> _Part:
     """Cut a test dataset into windows of the task's duration and rate."""
     _channels(other, task.channels)
     if other.content_hash == like.dataset.content_hash:
@@ -148,7 +148,7 @@ def _place_other(other: Dataset, task: Task, like: _Cut) -> _Part:
         other.recordings["length"] * 1000 / other.header.sample_rate_hz, window_ms
     )
     step = sample_step(other.header.sample_rate_hz, 1000 / task.sample_rate_hz)
-    cut = _Cut(other, None if whole else window_ms, step, like.anti_alias, like.seed)
+    cut = _Cut(other, None if whole else window_ms, step, like.anti_alias, seed)
     if coarse_length(cut.source_samples, step) < task.samples:
         raise InputError(f"test_dataset's rate gives fewer than {task.samples} samples in {window_ms:g} ms.")
     return _Part(cut, _windows(other, cut.window_ms, cut.seed))

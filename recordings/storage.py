@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from statorbench.recordings.dataset import EVENT_TYPES, ContentHash, Dataset, Piece, Signals
+from statorbench.recordings.dataset import EVENT_TYPES, ContentHash, Dataset, Piece, Signals, no_events
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath, atomic_path
 from statorbench.recordings.header import Header
@@ -19,6 +19,7 @@ from statorbench.recordings.schema import validate
 
 FORMAT_VERSION = 1
 CHUNK_SAMPLES = 16_384
+BUFFERED_ROWS = 4096  # an append costs the same for few rows as for many
 JSON_ATTRIBUTES = ("ratings", "split", "operating_point")
 
 
@@ -28,7 +29,10 @@ class DatasetWriter:
     def __init__(self, file: h5py.File, header: Header) -> None:
         self._file = file
         self._header = header
-        self._hash = ContentHash(header)
+        self._hash = ContentHash()
+        self._tables: list[pd.DataFrame] = []
+        self._events: list[pd.DataFrame] = []
+        self._stored = 0  # recordings whose rows are in the file
         self._count = 0
 
     @classmethod
@@ -55,7 +59,6 @@ class DatasetWriter:
 
     def add(self, piece: Piece) -> None:
         """Append recordings."""
-        table = piece.table()
         count, channels, samples = piece.signals.shape
         first = self._count
         if "signals" not in self._file:
@@ -70,19 +73,32 @@ class DatasetWriter:
             )
         signals = self._file["signals"]
         signals.resize((first + count, channels, max(signals.shape[2], samples)))
-        if (table["length"] == samples).all():
+        if (piece.lengths == samples).all():
             signals[first:, :, :samples] = piece.signals
         else:
-            for row, length in enumerate(table["length"]):
+            for row, length in enumerate(piece.lengths):
                 signals[first + row, :, :length] = piece.signals[row, :, :length]
-        events = piece.events.assign(recording=piece.events["recording"] + first).astype(EVENT_TYPES)
-        _append(self._file, "recordings", table)
-        _append(self._file, "events", events[list(EVENT_TYPES)])
-        self._hash.add(piece, first)
+        self._hash.add_signals(piece)
+        self._tables.append(piece.recordings.assign(length=piece.lengths))
+        if len(piece.events):
+            self._events.append(piece.events_from(first))
         self._count += count
+        if self._count - self._stored >= BUFFERED_ROWS:
+            self._store_rows()
+
+    def _store_rows(self) -> None:
+        if not self._tables:
+            return
+        table = pd.concat(self._tables, ignore_index=True)
+        table = table.assign(label=table["label"].astype(str), group=table["group"].astype(str))
+        events = pd.concat(self._events or [no_events()]).astype(EVENT_TYPES)
+        for name, rows in (("recordings", table), ("events", events)):
+            self._hash.add_rows(name, rows, _append(self._file, name, rows))
+        self._tables, self._events, self._stored = [], [], self._count
 
     def extend(self, block: Signals) -> None:
         """Lengthen the last recording by a [channel, time] block."""
+        self._store_rows()
         signals, lengths = self._file["signals"], self._file["recordings/length"]
         start = int(lengths[-1])
         lengths[-1] = stop = start + block.shape[1]
@@ -96,24 +112,25 @@ class DatasetWriter:
 
     def amend(self, **attributes: object) -> None:
         """Correct the header with what only the whole input could tell, such as its exact rate."""
-        self._header = self._hash.header = self._header.model_copy(update=attributes)
+        self._header = self._header.model_copy(update=attributes)
 
     def _seal(self) -> None:
         if not self._count:
             raise InputError("There are no recordings to write.")
+        self._store_rows()
         for name, value in self._header.model_dump(mode="json", exclude_none=True).items():
             if name in ("channels", "units"):
                 self._file[name] = np.array(value, h5py.string_dtype())
             else:
                 self._file.attrs[name] = json.dumps(value) if name in JSON_ATTRIBUTES else value
-        self._file.attrs["content_hash"] = self._hash.hexdigest()
+        self._file.attrs["content_hash"] = self._hash.hexdigest(self._header)
         self._file.flush()
         # Written last: what a killed process leaves behind must not open as a dataset.
         self._file.attrs["format_version"] = FORMAT_VERSION
 
 
-def _append(file: h5py.File, name: str, table: pd.DataFrame) -> None:
-    """Append rows. Where a column is missing, numbers are NaN and text is empty."""
+def _append(file: h5py.File, name: str, table: pd.DataFrame) -> int:
+    """Append rows, and return the first one's number. Where a column is missing, numbers are NaN and text is empty."""
     group = file[name] if name in file else file.create_group(name, track_order=True)
     first = len(group["label"]) if "label" in group else 0
     for column in dict.fromkeys([*group, *table]):
@@ -138,6 +155,7 @@ def _append(file: h5py.File, name: str, table: pd.DataFrame) -> None:
             stored[first:] = (
                 values.fillna("").astype(str).to_numpy(object) if is_text else values.to_numpy(float)
             )
+    return first
 
 
 def write_dataset(

@@ -1,0 +1,1 @@
+"""A study's report: tables, figures and method, as Markdown, HTML and LaTeX."""
