@@ -139,7 +139,7 @@ def occlusion_rows(results: Mapping[str, Mapping[str, Any]]) -> list[dict[str, s
         {
             "model": name,
             "faults": str(score["windows"]),
-            "peak at the onset": f"{score['hit_rate']:.0%} (chance {score['chance_hit_rate']:.0%})",
+            "onset found": f"{score['hit_rate']:.0%} (chance {score['chance_hit_rate']:.0%})",
             "median distance, ms": f"{score['median_error_ms']:.0f} (chance {score['chance_error_ms']:.0f})",
             "weight on the fault": f"{score['share_in_fault']:.0%} (chance {score['chance_share']:.0%})",
         }
@@ -196,19 +196,26 @@ def _most_telling(window: Signals, onset: float) -> int:
 
 
 def _score(maps: Values, onsets_ms: Values, centres_ms: Values, size_ms: float) -> dict[str, float] | None:
-    """A hit is a map whose peak lies within one patch's length of the onset. Tied peaks share the credit."""
+    """A map places the onset where it rises most clearly, which suits both a peak and a lasting step.
+
+    A hit is within one patch's length of the truth. Places that tie share the credit.
+    """
     begins = ~np.isnan(onsets_ms)
     if not begins.any():
         return None
     maps, after_ms = maps[begins], centres_ms - onsets_ms[begins, None]
-    peaks = maps == maps.max(axis=1, keepdims=True)
-    distance_ms = np.abs(after_ms)
+    # The least-squares step before each patch but the first: how far the sum so far lags, in its own deviations.
+    before = np.arange(1, maps.shape[1])
+    lag = (maps.mean(axis=1, keepdims=True) - maps).cumsum(axis=1)[:, :-1]
+    rise = (lag / np.sqrt(before * before[::-1])).round(9)
+    placed = rise == rise.max(axis=1, keepdims=True)
+    distance_ms = np.abs(after_ms[:, 1:])
     near, touching = distance_ms <= size_ms, after_ms > -size_ms / 2
     return {
         "windows": int(begins.sum()),
-        "hit_rate": float(np.average(near, axis=1, weights=peaks).mean()),
+        "hit_rate": float(np.average(near, axis=1, weights=placed).mean()),
         "chance_hit_rate": float(near.mean()),
-        "median_error_ms": float(np.median(np.average(distance_ms, axis=1, weights=peaks))),
+        "median_error_ms": float(np.median(np.average(distance_ms, axis=1, weights=placed))),
         "chance_error_ms": float(np.median(distance_ms)),
         "share_in_fault": float(np.average(touching, axis=1, weights=maps.clip(0) + TINY).mean()),
         "chance_share": float(touching.mean()),

@@ -12,7 +12,7 @@ from statorbench.recordings.files import StrPath
 from statorbench.recordings.style import figure
 
 COLOURS = ScalarMappable(Normalize(-1, 1), "RdBu_r")
-OPACITY = 0.7
+OPACITY = 0.55
 
 
 def plot_occlusion(results: Mapping[str, Mapping[str, Any]], path: StrPath, *, force: bool = True) -> None:
@@ -29,7 +29,7 @@ def plot_occlusion(results: Mapping[str, Mapping[str, Any]], path: StrPath, *, f
             column[-1].set_xlabel("Time (ms)")
         bar = drawn.colorbar(COLOURS, ax=grid, location="bottom", aspect=50, alpha=OPACITY, pad=0.02)
         bar.set_label(
-            "Fall in the true class's log-odds when blanked, over each map's largest. Dashed: the onset."
+            "Fall in the true class's log-odds when blanked, over each map's largest\nDashed: the true onset"
         )
 
 
