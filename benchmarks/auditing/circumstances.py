@@ -96,11 +96,7 @@ def check_operating_point(dataset: Dataset, sample: pd.DataFrame, frequency_hz: 
     columns = stated if stated.shape[1] else pd.DataFrame({"measured frequency": frequency_hz.round()})
     views = {name: _encode(column) for name, column in columns.items() if column.nunique(dropna=False) > 1}
     if not views:
-        message = (
-            "It is the same in all recordings."
-            if stated.shape[1]
-            else "None is stated, and the frequency doesn't vary."
-        )
+        message = "It doesn't vary." if stated.shape[1] else "None is stated, and the frequency doesn't vary."
         return Finding("operating point", False, message)
     if len(views) > 1:
         views[" and ".join(views)] = np.hstack(list(views.values()))

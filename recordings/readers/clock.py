@@ -47,10 +47,12 @@ def find_axes(columns: Sequence[Column], head: Values, *, may_guess: bool) -> li
         leads = index == len(axes) < len(columns) - 1 and unit in ("", "s") and not standard_name(column.name)
         if (
             is_sure
-            or ((is_named or unit == "s") and _rises(values))
+            or ((is_named or unit == "s") and (_rises(values) or _is_ramp(-values)))
             or (may_guess and leads and _is_ramp(values))
         ):
             axes.append(index)
+        elif axes and _rises(values) and np.array_equal(values, head[axes[0]]):
+            axes.append(index)  # each channel has its own copy of the time
     return sorted(axes, key=lambda index: (_counts(columns[index], head[index]), not _rises(head[index])))
 
 
@@ -72,7 +74,9 @@ def find_clock(
     column = columns[axes[0]]
     wraps = column.unit == TIME_OF_DAY
     step, tolerance, error = _measure(np.unwrap(times, period=HALF_DAY_S).astype(float) if wraps else times)
-    if not step > 0:
+    if step < 0:
+        raise InputError(f"{raw.name}: time runs backwards. Sort the rows by rising time.")
+    if step == 0:
         rate = _choose(raw.name, reading, stated, "its time column doesn't advance enough to tell")
         return Clock(rate, seconds=1 / (stated or rate))
     _check_same_steps(raw.name, [head[index] for index in axes if columns[index] == column])

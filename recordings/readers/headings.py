@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from statorbench.recordings.readers.cells import NUMBER, STAMP, TEXT
+from statorbench.recordings.readers.cells import DATE, NUMBER, STAMP, TEXT
 from statorbench.recordings.readers.layout import Layout
 from statorbench.recordings.readers.raw import TIME_OF_DAY, Column
-from statorbench.recordings.readers.spellings import is_time, plain
+from statorbench.recordings.readers.spellings import is_time, plain, split_unit, standard_name
 from statorbench.recordings.readers.units import INTERVAL_KEY, RATE_KEY, is_unit, rate_from
 
 NAME_KEY = re.compile(r"source|(trace|channel|signal)?names?")
@@ -30,15 +30,21 @@ class Headings:
     def columns(self) -> list[Column]:
         indices = self._layout.columns
         names, units = self._cells(self._names), self._cells(self._find_units())
+        first = min(1, len(indices) - 1)  # settings beside the data describe the channel that follows time
         for key, value, *_ in self._beside:
             if NAME_KEY.fullmatch(plain(key)):
-                names[-1] = names[-1] or value
+                names[first] = names[first] or value
             elif UNIT_KEY.fullmatch(plain(key)):
-                units[-1] = units[-1] or value
+                units[first] = units[first] or value
         return [
             Column(name, TIME_OF_DAY if self._layout.kinds[index] == STAMP else unit)
             for index, name, unit in zip(indices, names, units, strict=True)
         ]
+
+    def short_header(self) -> list[str]:
+        """Return the row above the data if it names channels, but too few to tell which is which."""
+        row = self._rows[-1] if self._rows and not self._names else []
+        return row if any(standard_name(split_unit(Column(cell)).name) for cell in row) else []
 
     def unread(self) -> list[str]:
         """Return the names of the columns that hold no numbers."""
@@ -113,7 +119,8 @@ class Headings:
     def _is_names(self, row: list[str]) -> bool:
         kinds = {self._layout.dialect.kind(cell) for cell in self._channels(row) if cell}
         numbered = self._opens_with_time(row) or NAME_KEY.fullmatch(plain(row[0]))
-        is_words = TEXT in kinds and STAMP not in kinds
+        is_date = all(re.fullmatch(DATE, cell) for cell in self._channels(row))
+        is_words = TEXT in kinds and STAMP not in kinds and not is_date
         return self._spans(row) and (is_words or (kinds == {NUMBER} and bool(numbered)))
 
     def _find_names(self) -> list[str]:
@@ -131,6 +138,7 @@ class Headings:
         rows = [row for row in reversed(self._rows) if not TIME_UNIT_KEY.fullmatch(plain(row[0]))]
         near = rows[: rows.index(self._names)] if self._names in rows else []
         keyed = [row for row in rows if UNIT_KEY.fullmatch(plain(row[0]))]
+        keyed += [row for row in rows[len(near) + 1 : len(near) + 2] if all(map(is_unit, self._cells(row)))]
         found = next((row for row in near + keyed if self._is_units(row)), [])
         if found and not is_unit(found[0]):
             found = ["", *found[1:]]

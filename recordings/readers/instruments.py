@@ -7,6 +7,7 @@ import comtrade
 import numpy as np
 from nptdms import TdmsFile
 
+from statorbench.recordings.errors import InputError
 from statorbench.recordings.readers.arrays import Variable, gather, select
 from statorbench.recordings.readers.notes import note
 from statorbench.recordings.readers.raw import Raw
@@ -47,6 +48,9 @@ def read_comtrade(path: Path, reading: Reading) -> Iterator[Raw]:
     rates = {rate for rate, _ in record.cfg.sample_rates}
     rate = rates.pop() if len(rates) == 1 else None
     times = np.asarray(record.time)
+    if len(times) > 1 and times[-1] == 0:
+        # The library pads what the data file lacks with zeros.
+        raise InputError(f"{path} promises {len(times)} samples, and its data is cut short. Copy it again.")
     variables = [
         Variable((channel.name.strip(),), np.asarray(values), channel.uu.strip(), rate or None, times)
         for channel, values in zip(channels, record.analog, strict=True)

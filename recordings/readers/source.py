@@ -106,10 +106,10 @@ class _Part:
         is_all_data = head.shape[1] <= STREAM_HEAD and len(reading.channels or defaults) == len(columns)
         axes = find_axes(columns, head, may_guess=not is_all_data)
         data = {index: column for index, column in enumerate(columns) if index not in axes}
+        _report_unread(raw, reading)
         if not data:
             raise InputError(f"{raw.name} holds time, but no signal.")
         check_width(raw.name, len(data))
-        _report_unread(raw, reading)
         clock = find_clock(raw, columns, head, axes, reading, default_hz)
         start_s = None if clock.column is None else float(head[clock.column, 0]) * clock.seconds
         return cls(raw, clock, data, start_s)

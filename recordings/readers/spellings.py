@@ -51,7 +51,11 @@ def split_unit(column: Column) -> Column:
         is_phase = plain(found["name"]) in ("i", "current") and found["unit"] in ("a", "b", "c")
         if not is_phase and (is_convertible(found["unit"]) or _is_known(found["name"])):
             return Column(found["name"], found["unit"])
-    elif (found := SUFFIXED.fullmatch(name)) and is_convertible(found["unit"]) and _is_known(found["name"]):
+    elif (
+        (found := SUFFIXED.fullmatch(name))
+        and is_convertible(found["unit"])
+        and (" in " in name or _is_known(found["name"]))
+    ):
         return Column(found["name"], found["unit"])
     return Column(name, column.unit or IMPLIED_UNITS.get(plain(name), ""))
 

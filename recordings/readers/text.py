@@ -81,6 +81,11 @@ def read_live(stream: io.BufferedIOBase, name: str, reading: Reading) -> Raw:
 def _raw(name: str, head: list[str], pieces: Callable[[int], Iterator[str]], reading: Reading) -> Raw:
     layout = find_layout(name, head, reading.decimal)
     headings = Headings(head, layout)
+    if not reading.channels and (header := headings.short_header()):
+        raise InputError(
+            f"{name}: the header has {len(header)} name(s), but row {layout.start + 1} has {len(layout.columns)} "
+            "numbers. If commas serve as decimal marks, save it with semicolons. Else give --channels."
+        )
     parser = RowParser(name, layout, head[: layout.start])
 
     def chunks() -> Iterator[Chunk]:

@@ -70,6 +70,7 @@ def test_mat_files(tmp_path, content):
     assert_right(read_signals(tmp_path / "run.mat"))
 
 
+@pytest.mark.filterwarnings("ignore:duration_to_mat")
 @pytest.mark.parametrize("version", ["v7", "v7.3"])
 def test_matlab_tables(tmp_path, version):
     table = pd.DataFrame(PHASES).astype(float)
@@ -132,6 +133,21 @@ def test_a_damaged_file_is_named(tmp_path, suffix):
     (tmp_path / f"run.{suffix}").write_bytes(np.random.default_rng(0).bytes(5000))
     with pytest.raises(InputError, match=f"run.{suffix}"):
         read_signals(tmp_path / f"run.{suffix}", Reading(sample_rate_hz=1000)).read()
+
+
+def test_comtrade_whole_and_cut_short(tmp_path):
+    channels = [
+        f"{number},{name},,,kA,1e-9,0,0,-9999999,9999999,1,1,P" for number, name in enumerate(PHASES, 1)
+    ]
+    start = "01/02/2024,09:00:00.000000"
+    settings = ["rig,logger,1999", "3,3A,0D", *channels, "50", "1", "1000,200", start, start, "ASCII", "1"]
+    (tmp_path / "run.cfg").write_text("\n".join(settings))
+    rows = np.c_[np.arange(200) + 1, 1e6 * TIME, 1e6 * SIGNALS.T]
+    np.savetxt(tmp_path / "run.dat", rows, "%.0f", ",")
+    assert_right(read_signals(tmp_path / "run.dat"))
+    np.savetxt(tmp_path / "run.dat", rows[:150], "%.0f", ",")
+    with pytest.raises(InputError, match="cut short"):
+        read_signals(tmp_path / "run.cfg", Reading(sample_rate_hz=1000))
 
 
 def test_limits(tmp_path):

@@ -71,6 +71,13 @@ LAYOUTS = {
     "index and time": (",t/ms,ia_A,ib_A,ic_mA,state", "{n},{ms:g},{a},{b},{mc},running"),
     "index and interval": ("Sampling period [us],1000\nSample,I(a),I(b),I(c)", "{n},{a},{b},{c}"),
     "text first": ("rig,Current A [A],Current B [A],Current C [A],time_s", "north,{a},{b},{c},{t:.3f}"),
+    "units above": ("s,A,A,mA\nt,ia,ib,ic", "{t:.3f},{a},{b},{mc}"),
+    "a time for each": ("s1,Ia in A,s2,Ib in A,s3,Ic in mA", "{t:.3f},{a},{t:.3f},{b},{t:.3f},{mc}"),
+    "lecroy": (
+        "LECROYWR,1,Waveform\nSegments,1,SegmentSize,300\nSegment,TrigTime,TimeSinceSegment1\n"
+        "#1,03-Apr-2017 14:53:22,0\nTime,Ia,Ib,Ic",
+        "{t:g},{a},{b},{c}",
+    ),
     "quoted": ('"Zeit [s]","I R","I S","I T"', '"{t:.3f}","{a}","{b}","{c}"'),
 }
 
@@ -165,6 +172,15 @@ def test_ambiguous_files_name_the_option_that_settles_them(read):
     assert read("x1,x2", "1,5", "2,25", "0,5", sample_rate_hz=10)[1].tolist() == [[1, 2, 0], [5, 25, 5]]
     with pytest.raises(InputError, match="--channels"):
         read("t,Ia,I1,ib", *lines())
+
+
+def test_files_that_would_be_misread_are_refused(read):
+    with pytest.raises(InputError, match="backwards"):
+        read("t,ia,ib,ic", *reversed(lines()), sample_rate_hz=1000)
+    with pytest.raises(InputError, match=r"3 name.*6 numbers"):
+        read("ia,ib,ic", *(row.replace(".", ",") for row in lines("{a},{b},{c}")), sample_rate_hz=1000)
+    with pytest.raises(InputError, match="ia holds no plain numbers"):
+        read("t,ia,ib,ic", *lines("{t},{a} A,{b},{c}"))
 
 
 def test_footers_and_repeated_headers_are_left_out_with_a_note(read, caplog):
