@@ -19,7 +19,7 @@ TIMING = {"kind", "start_s", "end_s", "duration_s", "every_s"}
 SHORT = {"resistance_ohm", "inductance_h"}
 # For each kind of fault: the keys that it needs, those that it may have, and the machine that it is for.
 FAULT_KEYS: dict[str, tuple[set[str], set[str], str | None]] = {
-    "inter-turn": ({"phase"}, {"turns", "fraction", *SHORT}, None),
+    "inter-turn": ({"phase"}, {"turns", "fraction", "axis_deg", *SHORT}, None),
     "open-phase": ({"phase"}, set(), None),
     "phase-to-phase": ({"phases"}, SHORT, None),
     "phase-to-neutral": ({"phase"}, SHORT, None),

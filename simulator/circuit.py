@@ -161,7 +161,12 @@ def _branches(
     r[:, BRIDGES], leakage[:, BRIDGES] = faults["resistance"], faults["inductance"]
     r = np.repeat(r[:, None], schedule.steps.shape[1], axis=1)
     r[..., JOINTS] = (schedule.acting("high-resistance-joint") * faults["resistance"][:, None]) @ in_phase
-    return r, leakage[:, None], share * axes, healthy
+    # A section in slots off its phase's axis leaves the rest of the winding off it the other way.
+    turns = share * axes
+    aside = turns[:, SECTIONS] * np.expm1(1j * np.radians(faults["axis"]))
+    turns[:, SECTIONS] += aside
+    turns[:, WINDINGS] -= (aside[..., None] * in_phase).sum(axis=1)
+    return r, leakage[:, None], turns, healthy
 
 
 def _wire(machine: Machine, schedule: Schedule, modes: int) -> tuple[Floats, Floats]:

@@ -19,7 +19,7 @@ STEPS_PER_CURRENT_LOOP_CYCLE = 30
 def measured_channels(sensors: Sensors) -> list[str]:
     """Return what the kernel writes: the recipe's channels, then those that derived ones need."""
     needed = [*CURRENTS, "cos", "sin"] if set(DQ0) & set(sensors.channels) else []
-    if sensors.current_sensors == 2 and "ic" in sensors.channels:
+    if sensors.common_mode != 0 or (sensors.current_sensors == 2 and "ic" in sensors.channels):
         needed += CURRENTS
     return list(dict.fromkeys([*sensors.channels, *needed]))
 

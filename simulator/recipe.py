@@ -179,6 +179,7 @@ class Sensors(Strict):
     sample_rate_hz: float = Field(default=10_000, ge=1, le=2e6)
     duration_s: float = Field(default=0.2, gt=0, le=3600)
     current_sensors: Literal[2, 3] = 3
+    common_mode: Share = 0
     voltage: Sensor = Sensor()
     current: Sensor = Sensor()
     va: Sensor = Sensor()
@@ -222,6 +223,7 @@ class Fault(Strict):
     fraction: Annotated[Drawn, within(0, 1, open_ends=True)] | None = None
     resistance_ohm: NonNegative | None = None
     inductance_h: NonNegative | None = None
+    axis_deg: Annotated[Drawn, within(-90, 90)] | None = None
     factor: Annotated[Drawn, within(0, 10)] | None = None
     bars: Count | None = None
     start_s: Number | None = None

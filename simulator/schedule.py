@@ -15,7 +15,7 @@ from statorbench.simulator.recipe import PAIRS, PHASES, Change, Fault, Recipe
 KINDS = ("", *FAULT_KEYS)
 # `phase` counts a, b, c or ab, bc, ca. `size` is the shorted fraction, the field's factor or the broken bars.
 FAULT = np.dtype(
-    [("kind", int), ("phase", int), ("size", float), ("resistance", float), ("inductance", float)]
+    [("kind", int), ("phase", int), *((name, float) for name in ("size", "resistance", "inductance", "axis"))]
 )
 
 
@@ -96,7 +96,7 @@ def _draw_fault(recipe: Recipe, fault: Fault, prefix: str, draws: Draws) -> NDAr
     if choices := fault.phase or fault.phases:
         names = PHASES if fault.phase else PAIRS
         drawn["phase"] = np.searchsorted(names, draws.choice(prefix + "phase", choices))
-    fields = {"resistance_ohm": "resistance", "inductance_h": "inductance"}
+    fields = {"resistance_ohm": "resistance", "inductance_h": "inductance", "axis_deg": "axis"}
     for key in ("turns", "fraction", "factor", "bars", *fields):
         if (value := getattr(fault, key)) is not None:
             whole = key in ("turns", "bars")

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
@@ -12,7 +13,7 @@ from statorbench.simulator.draws import Draws
 from statorbench.simulator.kernel.layout import Plan
 from statorbench.simulator.kernel.noise import normal_quantiles, spoil
 from statorbench.simulator.plan import measured_channels
-from statorbench.simulator.recipe import Sensor, Sensors
+from statorbench.simulator.recipe import ANY_ANGLE, Sensor, Sensors
 
 IDEAL = (1, 0, 0, 0, math.inf)  # gain, offset, noise, resolution, full scale
 
@@ -45,7 +46,18 @@ def draw_sensors(
         if "bits" in drawn:
             errors[:, k, 3] = 2 * drawn["full_scale"] / 2 ** drawn["bits"]
         seeds[:, k] = draws.bits(f"{channel} noise")
+    if sensors.common_mode != 0:
+        draws.number("common_mode", sensors.common_mode, keep=True)
+        draws.number("common_mode_angle_deg", ANY_ANGLE)
     return errors, seeds
+
+
+def add_common_mode(sensors: Sensors, signals: Signals, drawn: pd.DataFrame) -> None:
+    """Add the same pick-up to all three currents, in place: a share of the current, at any angle to it."""
+    if sensors.common_mode != 0:
+        rows = [measured_channels(sensors).index(name) for name in CURRENTS]
+        coupling = drawn["common_mode"] * np.exp(1j * np.radians(drawn["common_mode_angle_deg"]))
+        signals[:, rows] += (coupling.to_numpy()[:, None] * space_vector(signals[:, rows])).real[:, None]
 
 
 def measure(
