@@ -1,5 +1,6 @@
 """Training one model to keep, and opening it again."""
 
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +14,13 @@ from statorbench.recordings.files import StrPath, check_output
 from statorbench.recordings.header import Split
 from statorbench.recordings.preparation import Preparation, Prepared, plan, prepare
 from statorbench.recordings.schema import validate
+from statorbench.recordings.windows import Windows
 
 if TYPE_CHECKING:
     from statorbench.learners.predictors import Trained
 
 DATA_KEYS = frozenset(Preparation.model_fields) - {"split", "fold", "seed"}
+NOTABLE_LOSS = 0.05
 
 
 def train(
@@ -84,7 +87,9 @@ def finish_model(
     """
     clean = []
     if dataset is not None and preparation is not None and preparation.snr_db != "clean":
-        clean = [prepare(dataset, preparation.model_copy(update={"snr_db": "clean"})).train]
+        quiet = prepare(dataset, preparation.model_copy(update={"snr_db": "clean"}))
+        clean = [quiet.train]
+        _note_need_of_noise(trained, prepared.validation, quiet.validation)
     trained.card = complete_card(trained, prepared, clean).model_copy(update={"preparation": preparation})
     return trained
 
@@ -96,6 +101,18 @@ def open_model(path: StrPath, learner: str | None = None) -> Predictor:
 
         return OnnxPredictor(path)
     return learners.load(path, learner)
+
+
+def _note_need_of_noise(trained: "Trained", *noisy_and_clean: Windows) -> None:
+    noisy, clean = (
+        (trained.probabilities(part.signals).argmax(axis=1) == part.targets).mean()
+        for part in noisy_and_clean
+    )
+    if clean < noisy - NOTABLE_LOSS:
+        logging.getLogger(__name__).warning(
+            f"This model has come to rely on the added noise: its validation accuracy is {noisy:.0%} with it and "
+            f"{clean:.0%} without. Use it only on signals as noisy, or train without snr_db."
+        )
 
 
 def _is_onnx(path: Path) -> bool:

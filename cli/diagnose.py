@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -12,6 +12,8 @@ from statorbench.cli.common import PATH, force_option, json_option, print_json
 from statorbench.cli.reading import reading_options
 
 if TYPE_CHECKING:
+    from io import BufferedIOBase
+
     from statorbench.diagnosis import Diagnosis, Event, Evidence, Predictor
     from statorbench.recordings import Reading
 
@@ -72,7 +74,8 @@ def _follow(predictor: "Predictor", reading: "Reading", alarm: dict[str, Any], *
     from statorbench.recordings import read_stream
 
     channels, rate_hz = predictor.card.task.channels, predictor.card.source_rate_hz
-    source = read_stream(sys.stdin.buffer, reading, default_channels=channels, default_rate_hz=rate_hz)
+    stdin = cast("BufferedIOBase", sys.stdin.buffer)
+    source = read_stream(stdin, reading, default_channels=channels, default_rate_hz=rate_hz)
     for event in watch(predictor, source, **alarm):
         click.echo(json.dumps(asdict(event)) if as_json else _printable(_event(event)))
 

@@ -64,7 +64,8 @@ class Timeline:
         faults = likeliest_fault(probabilities, card).tolist()
         for row, (high, fault, reason) in enumerate(zip(highs, faults, reasons, strict=True)):
             high = high and reason is None
-            candidate = reason.cause if reason else fault if high else card.healthy
+            label = fault if high else card.healthy or 0
+            candidate = reason.cause if reason else label
             self._high_for = self._high_for + 1 if high == self._high else 1
             self._candidate_for = self._candidate_for + 1 if candidate == self._candidate else 1
             self._high, self._candidate = high, candidate
@@ -74,9 +75,9 @@ class Timeline:
                 if reason:
                     events.append(Event(time, UNDETERMINED, False, reason=reason.text))
                 else:
-                    probability = round(float(probabilities[row, candidate]), 4)
+                    probability = round(float(probabilities[row, label]), 4)
                     alarm = high and card.healthy is not None
-                    events.append(Event(time, card.task.labels[candidate], alarm, probability))
+                    events.append(Event(time, card.task.labels[label], alarm, probability))
         return events
 
     def _has_lasted(self) -> bool:

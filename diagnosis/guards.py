@@ -51,8 +51,8 @@ class Guards:
         reasons: list[Reason | None] = [None] * len(probabilities)
         if failed.any():
             checks = list(failures)
-            for row, (refused, first) in enumerate(zip(failed.any(0), failed.argmax(0), strict=True)):
-                if not refused:
+            for row, first in enumerate(failed.argmax(axis=0).tolist()):
+                if not failed[first, row]:
                     self._last = None
                     continue
                 if self._last is None or self._last[0] != checks[first]:
@@ -63,7 +63,8 @@ class Guards:
         return reasons
 
     def _unlike_training(self, frames: Frames) -> dict[str, Mask]:
-        task, failures = self._card.task, {}
+        task = self._card.task
+        failures: dict[str, Mask] = {}
         if self._names:
             found = measure(frames.windows, task) | {
                 CLIPPING: self._clipping(frames, slice(None)).any(axis=1)
@@ -132,13 +133,13 @@ class Guards:
             voltage = sequences(self._phasors(frames, np.array([row])), self._channels, VOLTAGES)
             assert voltage is not None
             effect = (
-                "That explains the currents' unbalance without a fault in the motor."
+                "That explains the currents' unbalance without a fault, though it could hide a small one."
                 if check == "supply"
-                else "The currents show a fault besides, but the supply hides its phase."
+                else "It doesn't explain all of the currents' unbalance, and it hides a fault's phase."
             )
             return Reason(
                 check,
-                f"The supply is unbalanced (V-/V+ is {abs(voltage.unbalance[0]):.1%}) beyond what the model can "
+                f"The supply is unbalanced (V-/V+ is {abs(voltage.unbalance[0]):.2%}) beyond what the model can "
                 f"discount. {effect} Balance the supply, or train with voltages and such unbalance.",
             )
         return outside(check, frames.windows[row], card)

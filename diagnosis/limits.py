@@ -7,6 +7,7 @@ signals that are of another kind.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from statorbench.diagnosis.card import Card, Limits, Span
 from statorbench.diagnosis.measures import clipping, measure
@@ -22,7 +23,7 @@ BALANCE_FACTOR = 2
 SHARE_MARGIN = 0.2
 POWER_MARGIN = 0.35
 STILL = 0.1  # a rotation below this has no sure direction
-SENSOR_UNBALANCE = 0.003  # the V-/V+ that voltage probes' gains alone can show
+LEAST_UNBALANCE = 0.0005  # a smaller V-/V+ is lost in the probes' noise
 UNBOUNDED = 1e30
 
 
@@ -87,7 +88,7 @@ def _span(name: str, own: Real, everyone: Real) -> Span:
             return 0, own.max()
 
 
-def _supply_unbalance(card: Card, surveyed: Survey, targets: Real) -> dict[str, float]:
+def _supply_unbalance(card: Card, surveyed: Survey, targets: NDArray[np.int64]) -> dict[str, float]:
     current = sequences(surveyed.phasors, card.task.channels, CURRENTS)
     voltage = sequences(surveyed.phasors, card.task.channels, VOLTAGES)
     if current is None or card.healthy is None:
@@ -96,7 +97,7 @@ def _supply_unbalance(card: Card, surveyed: Survey, targets: Real) -> dict[str, 
     sound = np.median(unbalance[targets == card.healthy])
     seen = np.zeros(len(targets)) if voltage is None else np.abs(voltage.unbalance)
     return {
-        label: seen[targets == k].max() + SENSOR_UNBALANCE
+        label: seen[targets == k].max() + LEAST_UNBALANCE
         for k, label in enumerate(card.task.labels)
         if np.median(unbalance[targets == k]) > 1.05 * sound
     }

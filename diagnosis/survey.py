@@ -85,4 +85,4 @@ def _steadiest(signals: Real, channels: Sequence[str]) -> Real:
     if rows is not None:
         return signals[:, rows]
     row = next((row for row, name in enumerate(channels) if name in ALTERNATING), 0)
-    return signals[:, row, None] * np.array([[1.0], [0], [0]])
+    return np.asarray(signals[:, row, None] * np.array([[1.0], [0], [0]]))

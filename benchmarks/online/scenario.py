@@ -62,8 +62,8 @@ def long_runs(task: Task, recipe: Recipe, options: OnlineOptions, part: Part, *,
     if faulty:
         entry = fault_class(recipe, options).model_dump(mode="json")
         timing = {
-            "start_s": _between(1, 2),
-            "every_s": _between(3.6, 4.1),
+            "start_s": _between(1, 1.5),
+            "every_s": _between(3.85, 4.3),
             "duration_s": FAULT_S,
             "end_s": None,
         }

@@ -37,8 +37,9 @@ class Tally:
         persistences = sorted({decisions_in(seconds, interval_s) for seconds in PERSISTENCES_S})
         self.alarms = [(threshold, persistence) for threshold in THRESHOLDS for persistence in persistences]
         self._false = np.zeros(len(self.alarms), int)
+        self._false_squared = np.zeros(len(self.alarms), int)
         self._alarmed = np.zeros(len(self.alarms), int)
-        self._healthy = self._refused = 0
+        self._healthy = self._healthy_runs = self._refused = 0
         self._detection: list[Real] = []
         self._classification: list[Real] = []
 
@@ -56,9 +57,11 @@ class Tally:
 
     def add_healthy(self, run: Run) -> None:
         self._healthy += len(run.time_s)
+        self._healthy_runs += 1
         self._refused += run.refused
         for point, (raised, ended) in enumerate(self._spans(run)):
             self._false[point] += len(raised)
+            self._false_squared[point] += len(raised) ** 2
             self._alarmed[point] += (np.minimum(ended, len(run.time_s)) - raised).sum()
 
     def add_faulty(self, run: Run) -> None:
@@ -73,6 +76,8 @@ class Tally:
         """Return each alarm's scores. A time is None where missed faults reach its quantile."""
         detection = np.concatenate(self._detection, axis=1)
         classification = np.maximum(detection, np.concatenate(self._classification))
+        # False alarms come in clusters, from the few motors that look faulty.
+        dispersion = (self._false_squared - self._false**2 / self._healthy_runs) / np.maximum(self._false, 1)
         return [
             {
                 "threshold": threshold,
@@ -83,6 +88,9 @@ class Tally:
                 "unclassified": int(np.isinf(classification[point]).sum()),
                 "false_alarms": int(self._false[point]),
                 "false_alarms_per_hour": round(float(self._false[point] / self.healthy_hours), 3),
+                "false_alarms_interval": list(
+                    rate_interval(self._false[point], self.healthy_hours, dispersion[point])
+                ),
                 "healthy_share_in_alarm": round(float(self._alarmed[point] / self._healthy), 6),
             }
             for point, (threshold, persistence) in enumerate(self.alarms)
@@ -95,7 +103,7 @@ class Tally:
         ]
 
 
-def choose_point(points: list[Point], faults: int, hours: float, allowed_per_hour: float) -> int:
+def choose_point(points: list[Point], faults: int, allowed_per_hour: float) -> int:
     """Return the fastest alarm of those that keep the false alarms down and miss about the fewest faults.
 
     The limit must hold with confidence. If no alarm that detects most faults keeps it, the quietest is taken.
@@ -107,8 +115,7 @@ def choose_point(points: list[Point], faults: int, hours: float, allowed_per_hou
     quiet = [
         k
         for k in useful
-        if points[k]["false_alarms"] == quietest
-        or rate_interval(points[k]["false_alarms"], hours)[1] <= allowed_per_hour
+        if points[k]["false_alarms"] == quietest or points[k]["false_alarms_interval"][1] <= allowed_per_hour
     ]
     fewest = min(points[k]["missed"] for k in quiet)
     alert = [k for k in quiet if points[k]["missed"] <= fewest + MISSED_TOLERANCE * faults]
@@ -116,10 +123,12 @@ def choose_point(points: list[Point], faults: int, hours: float, allowed_per_hou
     return min(reversed(alert), key=lambda k: points[k]["detection_ms"][1] or np.inf)
 
 
-def rate_interval(count: int, hours: float) -> tuple[float, float]:
-    """Return the exact 95% interval of a Poisson rate."""
-    low = chi2.ppf(0.025, 2 * count) if count else 0
-    return round(float(low / 2 / hours), 3), round(float(chi2.ppf(0.975, 2 * count + 2) / 2 / hours), 3)
+def rate_interval(count: int, hours: float, dispersion: float = 1) -> tuple[float, float]:
+    """Return the 95% interval of a Poisson rate, widened where counts vary more than their mean."""
+    cluster = max(1, dispersion)
+    events, scale = count / cluster, cluster / (2 * hours)
+    low, high = chi2.ppf(0.025, 2 * events) if count else 0, chi2.ppf(0.975, 2 * events + 2)
+    return round(float(low * scale), 3), round(float(high * scale), 3)
 
 
 def _delays(moments_s: Real, faults: Real) -> Real:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statorbench.benchmarks.online.scenario import OnlineOptions, Part, check_online, fault_class, long_runs
-from statorbench.benchmarks.online.scoring import Run, Tally, choose_point, rate_interval
+from statorbench.benchmarks.online.scoring import Run, Tally, choose_point
 from statorbench.diagnosis.alarms import fault_probability
 from statorbench.diagnosis.monitor import BATCH, Decisions, Monitor
 from statorbench.diagnosis.predictor import Predictor
@@ -32,7 +32,7 @@ def run_online(
     study = _Study(predictor, loaded, options, jobs)
     validation = study.tally("validation")
     tried = validation.points()
-    chosen = choose_point(tried, validation.faults, validation.healthy_hours, options.false_alarms_per_hour)
+    chosen = choose_point(tried, validation.faults, options.false_alarms_per_hour)
     test = study.tally("test")
     scored = test.points()
     return {
@@ -45,15 +45,11 @@ def run_online(
         "validation_hours": round(validation.healthy_hours, 3),
         "allowed_false_alarms_per_hour": options.false_alarms_per_hour,
         "healthy_share_refused": round(test.refused_share, 6),
-        "chosen": _with_interval(scored[chosen], test),
-        "chosen_on_validation": _with_interval(tried[chosen], validation),
-        "first_output": _with_interval(scored[0], test),  # Skowron et al.'s rule
+        "chosen": scored[chosen],
+        "chosen_on_validation": tried[chosen],
+        "first_output": scored[0],  # Skowron et al.'s rule
         "trade_off": scored,
     }
-
-
-def _with_interval(point: dict[str, Any], tally: Tally) -> dict[str, Any]:
-    return point | {"false_alarms_interval": list(rate_interval(point["false_alarms"], tally.healthy_hours))}
 
 
 class _Study:

@@ -47,15 +47,31 @@ def test_times_and_false_alarms_are_counted_as_defined():
 
 def test_the_fastest_alarm_that_is_surely_quiet_is_chosen():
     def point(false_alarms, median, missed=0):
-        return {"false_alarms": false_alarms, "detection_ms": [median] * 3, "missed": missed}
+        return {
+            "false_alarms": false_alarms,
+            "false_alarms_interval": rate_interval(false_alarms, 10),
+            "detection_ms": [median] * 3,
+            "missed": missed,
+        }
 
     points = [point(9, 5), point(0, 8, missed=30), point(3, 20), point(0, 50), point(0, None, missed=100)]
-    assert choose_point(points, faults=100, hours=10, allowed_per_hour=1) == 2
-    assert (
-        choose_point([point(90, 5), point(40, 9), points[-1]], faults=100, hours=10, allowed_per_hour=1) == 1
-    )
+    assert choose_point(points, faults=100, allowed_per_hour=1) == 2
+    assert choose_point([point(90, 5), point(40, 9), points[-1]], faults=100, allowed_per_hour=1) == 1
     low, high = rate_interval(3, 0.1)
     assert (poisson.sf(2, low * 0.1), poisson.cdf(3, high * 0.1)) == pytest.approx((0.025, 0.025), abs=1e-4)
+
+
+def test_false_alarms_from_one_motor_leave_the_rate_less_sure():
+    blips = [between(start, start + 0.05) for start in range(1, 11)]
+    highest = []
+    for runs in (blips, [np.any(blips, axis=0)] + [between(0, 0)] * 9):
+        tally = Tally(interval_s=0.01, window_s=0.2)
+        tally.add_faulty(run(between(1, 2), faults=[(1, 2)]))
+        for high in runs:
+            tally.add_healthy(run(high))
+        assert tally.points()[0]["false_alarms_per_hour"] == 180
+        highest.append(tally.points()[0]["false_alarms_interval"][1])
+    assert highest[1] > 2 * highest[0]
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,7 @@ def test_an_exported_model_gives_the_same_without_torch(folder):
     assert [event["time_s"] for event in found["events"]] == [event.time_s for event in expected.events]
 
 
-def test_settings_reach_the_data_and_the_learner(folder, make_dataset):
+def test_settings_reach_the_data_and_the_learner(folder):
     settings = {
         "window_ms": 80,
         "sample_time_ms": 2,
@@ -84,7 +84,7 @@ def test_settings_reach_the_data_and_the_learner(folder, make_dataset):
     card = benchmarks.train(folder / "data.h5", "sequence", settings=settings).card
     assert (card.task.samples, card.task.sample_rate_hz, card.settings["trees"]) == (40, 500, 5)
     assert len(recordings.prepare(benchmarks.open_dataset(folder / "data.h5"), card.preparation).test) == 0
-    assert card.limits.measures["currents.level"][0][0] < 5 / np.sqrt(2)  # the clean signal is accepted
+    assert card.limits.measures["currents.level"][0][0] < 2.5 / np.sqrt(2)  # clean signals are accepted too
 
 
 @pytest.mark.parametrize(

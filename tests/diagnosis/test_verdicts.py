@@ -156,6 +156,12 @@ def test_supply_unbalance_is_never_called_a_fault_nor_moves_one(make_model, moto
     assert named == 12
 
 
+def test_even_slight_supply_unbalance_is_no_fault_to_a_model_that_sees_it(make_model, motor):
+    jumpy = make_model()
+    jumpy.probabilities = lambda windows: np.tile(np.float32([0, 1, 0, 0]), (len(windows), 1))
+    assert diagnose(jumpy, motor(supply=0.002), channels=SIX).cause == "supply"
+
+
 def test_a_signal_that_the_model_cannot_read_is_an_error(model, motor):
     with pytest.raises(InputError, match="500 samples a second"):
         diagnose(model, motor(rate=500), 500)
