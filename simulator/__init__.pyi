@@ -1,3 +1,5 @@
+from .calibration.calibrating import Calibration as Calibration
+from .calibration.calibrating import calibrate as calibrate
 from .catalogue import MACHINES as MACHINES
 from .catalogue import RECIPES as RECIPES
 from .generation import generate as generate

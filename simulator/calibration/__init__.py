@@ -1,0 +1,1 @@
+"""Fitting a recipe to a few recordings of one motor. docs/calibration.md has the method."""
