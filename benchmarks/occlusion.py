@@ -1,7 +1,6 @@
 """Occlusion maps: which stretch of a window a model's answer rests on, and whether that is the fault's onset."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from statorbench.diagnosis.predictor import Predictor
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
 from statorbench.recordings.dataset import Dataset, Signals
 from statorbench.recordings.errors import InputError, suggest
-from statorbench.recordings.files import StrPath, check_output
-from statorbench.recordings.preparation import Preparation, plan, prepare
+from statorbench.recordings.files import StrPath
 from statorbench.recordings.schema import Strict, validate
 from statorbench.recordings.task import Task
 from statorbench.recordings.windows import Windows
@@ -118,14 +116,20 @@ def explain(
     `options` are those of `OcclusionOptions`. For `learner`, see `open_model`.
     """
     from statorbench.benchmarks.datasets import open_dataset
+    from statorbench.benchmarks.like_training import prepare_like_training
     from statorbench.benchmarks.training import open_model
 
     stated = validate(OcclusionOptions, options, "explain")
     if output is not None:
-        check_output(output, force=force)
+        from statorbench.recordings.style import check_figure
+
+        check_figure(output, force=force)
     predictor = model if isinstance(model, Predictor) else open_model(model, learner)
     check_occlusion(predictor.card.task, stated)
-    result = occlude(predictor, _held_out(predictor, open_dataset(dataset)), stated, progress)
+    prepared = prepare_like_training(predictor.card, open_dataset(dataset))
+    result = occlude(
+        predictor, prepared.test if len(prepared.test) else prepared.validation, stated, progress
+    )
     if output is not None:
         from statorbench.benchmarks.occlusion_figure import plot_occlusion
 
@@ -146,26 +150,6 @@ def occlusion_rows(results: Mapping[str, Mapping[str, Any]]) -> list[dict[str, s
         for name, result in results.items()
         if (score := result["onset"])
     ]
-
-
-def _held_out(predictor: Predictor, dataset: Dataset) -> Windows:
-    card, task = predictor.card, predictor.card.task
-    if unknown := [label for label in dataset.labels if label not in task.labels]:
-        raise InputError(f"The dataset has the class {unknown[0]!r}, which the model doesn't know.")
-    faster = dataset.header.sample_rate_hz > card.source_rate_hz == task.sample_rate_hz
-    like_training = {
-        "channels": task.channels,
-        "sample_time_ms": 1000 / task.sample_rate_hz,
-        "anti_alias": task.anti_alias or faster,
-    }
-    preparation = (card.preparation or Preparation()).model_copy(update=like_training)
-    uneven = dataset.recordings["length"].nunique() > 1
-    if uneven or plan(dataset, preparation)[0].samples != task.samples:
-        preparation = preparation.model_copy(update={"window_ms": 1000 * card.window_s})
-    prepared = prepare(dataset, preparation)
-    windows = prepared.test if len(prepared.test) else prepared.validation
-    targets = np.array([task.labels.index(label) for label in prepared.task.labels])[windows.targets]
-    return replace(windows, targets=targets)
 
 
 def _samples(duration_ms: float, task: Task) -> int:

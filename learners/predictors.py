@@ -31,8 +31,8 @@ class Trained(Predictor):
 
     @property
     def parameters(self) -> int | None:
-        """The number of trainable weights; None for a classifier."""
-        return None
+        """The count of fitted numbers; None for a classifier that doesn't state it."""
+        return getattr(self.model, "parameter_count", None)
 
     def on(self, device: str) -> "Trained":
         """Return a predictor that computes on `device`, if this kind of model can. This one stays as it is."""

@@ -64,6 +64,15 @@ class SequenceClassifier:
     def predict(self, X: Signals) -> Targets:
         return np.asarray(self.predict_proba(X).argmax(axis=1))
 
+    @property
+    def parameter_count(self) -> int:
+        """The discriminant's weights and one number for each node of the forest, as far as they are used."""
+        share, sizes = (
+            self.arrays_["forest_share"][0],
+            {key: array.size for key, array in self.arrays_.items()},
+        )
+        return (sizes["weights"] + sizes["biases"] if share < 1 else 0) + (sizes["votes"] if share > 0 else 0)
+
     def to_arrays(self) -> Arrays:
         """Return all that was learned."""
         return {key: np.ascontiguousarray(array) for key, array in self.arrays_.items()}
