@@ -29,7 +29,7 @@ FAULT_KEYS: dict[str, tuple[set[str], set[str], str | None]] = {
     "broken-bars": ({"bars"}, set(), "induction"),
 }
 FOC_KEYS = {"current_limit_pu", "current_bandwidth_hz", "speed_bandwidth_hz"}
-INVERTER_KEYS = {"control", "dc_bus_v", "carrier_hz", "dead_time_s", "boost_pu", *FOC_KEYS}
+INVERTER_KEYS = {"control", "dc_bus_v", "carrier_hz", "dead_time_s", "boost_pu", "damping_pu", *FOC_KEYS}
 
 
 def check_recipe(recipe: Recipe, source: object) -> None:
@@ -89,7 +89,7 @@ def _supply(recipe: Recipe) -> Problems:
         for key in sorted(given & FOC_KEYS):
             yield f"supply.{key}", 'this needs control = "foc"'
     else:
-        for key in sorted(given & {"boost_pu", "voltage_v"}):
+        for key in sorted(given & {"boost_pu", "damping_pu", "voltage_v"}):
             yield f"supply.{key}", 'this needs control = "vf"'
         if recipe.load.held:
             yield "load", "speed control needs a free shaft. Give torque_pu"

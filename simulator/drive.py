@@ -65,6 +65,8 @@ def draw_sources(recipe: Recipe, plan: Plan, motors: Motors, top_omega: Floats, 
                 boost = draws.number("boost_pu", supply.boost_pu) * machine.peak_voltage_v
             slope = (peak - boost) / machine.rated_omega
             settings |= {"boost": boost, "volts_per_omega": slope, "v_max": np.minimum(peak, linear_limit)}
+            damping = draws.number("damping_pu", supply.damping_pu)
+            settings["damping"] = damping * machine.rated_omega / machine.peak_current_a
     harmonics = np.zeros((len(peak), plan.harmonics))
     for order, share in supply.harmonics.items():
         harmonics[:, order - 2] = draws.number(f"harmonic_{order}", share)

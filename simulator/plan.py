@@ -42,6 +42,7 @@ def make_plan(recipe: Recipe) -> Plan:
         inverter=supply.kind != "mains",
         pwm=supply.kind == "pwm",
         foc=supply.control == "foc",
+        damped=highest(supply.damping_pu) > 0,
         filtered=supply.kind == "pwm" or bool(bandwidths),
         voltages=bool(set(VOLTAGES) & set(channels)),
         dq_frame="cos" in channels,

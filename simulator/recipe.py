@@ -135,6 +135,7 @@ class Supply(Strict):
     carrier_hz: Annotated[Drawn, within(250, 50_000)] = 5000
     dead_time_s: NonNegative = 0
     boost_pu: Share | None = None
+    damping_pu: Share = 0
     current_limit_pu: Positive = 1.5
     current_bandwidth_hz: Annotated[Drawn, within(10, 2000)] = 200
     speed_bandwidth_hz: Annotated[Drawn, within(0.5, 200)] = 5

@@ -13,16 +13,16 @@ from statorbench.simulator.kernel import engine, layout
 from statorbench.simulator.kernel.layout import TILE, WIDTH, Plan
 from statorbench.simulator.plan import measured_channels
 from statorbench.simulator.recipe import Recipe
-from statorbench.simulator.sensors import measure
+from statorbench.simulator.sensors import add_common_mode, measure
 
 MEANS = ("sum_a", "sum_b", "sum_square", "sum_field", "sum_torque", "sum_omega")
 # Rounds of unequal length, so that no oscillation looks the same in all of them.
-ROUND_LENGTHS = (1, 1.23, 1.09, 1.41)
+STRETCHES = (1, 1.23, 1.09, 1.41)
 SHORTEST_ROUND_S = 0.08
 STEADY = 2e-4  # the relative change from round to round, twice in a row
 NEARLY_STEADY = 2e-3  # enough at the time limit: switching and dead time leave some jitter
+DRIFT = 5e-3  # the most that a healthy recording may change from its start to its end
 LIMIT_S, LIMIT_ROUNDS = 10, 20  # the longer one holds. With a standing fault, half: it may beat for ever
-SHAKY = "Add load.inertia_kgm2 or load.torque_pu, or narrow the ranges."
 
 
 def run_batch(recipe: Recipe, plan: Plan, batch: Batch) -> Piece:
@@ -33,22 +33,13 @@ def run_batch(recipe: Recipe, plan: Plan, batch: Batch) -> Piece:
             # How long a recording settles is known only now. Do so again, from as much further back.
             batch = prepare_batch(recipe, plan, batch.numbers, batch.angle - _start_angle(plan, batch))
             _settle(recipe, plan, batch, rounds)
-    start_angle = _start_angle(plan, batch)
-    watch = batch.rows["watch"]
+    start_angle, watch = _start_angle(plan, batch), batch.rows["watch"]
     watch["held_steps"] = -plan.lead_steps
     signals = _record(recipe, plan, batch)
-
-    state = np.column_stack([batch.rows["stage"]["loops"]["x"], batch.rows["machine"]["omega"]])
-    speed = np.abs(batch.rows["machine"]["omega"]) * plan.step_s
-    diverged = ~np.isfinite(state).all(axis=1) | (speed > 0.5)
-    refuse(batch.table, diverged, "diverges or runs away. Add load.inertia_kgm2, or lower simulation.step_s.")
     lost = np.where(watch["holding"] > 0, np.nan, watch["held_steps"].clip(0))
-    refuse(
-        batch.table,
-        lost < batch.onset,
-        f"stalls or slips a pole without a fault. Soften its changes. {SHAKY}",
-    )
+    _check_end(recipe, plan, batch, lost)
     table = batch.table.assign(start_angle_rad=start_angle, fault_stall_s=lost * plan.step_s)
+    add_common_mode(recipe.sensors, signals, batch.table)
     signals = measure(recipe.sensors, signals, batch.errors, batch.seeds)
     return Piece(signals, table.reset_index(drop=True), batch.events)
 
@@ -59,44 +50,77 @@ def _start_angle(plan: Plan, batch: Batch) -> Floats:
     return np.asarray((np.arctan2(drive["sin"], drive["cos"]) + lead) % (2 * math.pi))
 
 
+def _steadier(recipe: Recipe) -> str:
+    if recipe.supply.kind != "mains" and recipe.supply.control == "vf":
+        return "Plain V/f can do that: set supply.damping_pu to about 0.05, or add load or load.inertia_kgm2."
+    return "Add load.inertia_kgm2, or narrow the ranges."
+
+
 def _settle(recipe: Recipe, plan: Plan, batch: Batch, rounds: Integers | None = None) -> Integers:
     """Run each recording until its means stop moving, or for the given `rounds`. Return the rounds taken.
 
     Unbalance, asymmetry, dead time and standing faults all move the state away from the closed form.
     """
-    rows, standing = batch.rows, batch.onset < 0
-    # A round spans two cycles of its own recording, rounded up so that many recordings share one length.
-    cycle_s = plan.step_s / np.maximum(rows["watch"]["cycles_per_step"], 0.25 * plan.step_s)
-    round_s = SHORTEST_ROUND_S * 2 ** np.ceil(np.log2(2.01 * cycle_s / SHORTEST_ROUND_S)).clip(0)
+    rows, standing, round_s = batch.rows, batch.onset < 0, _round_lengths_s(plan, batch.rows)
     limit_s = np.maximum(LIMIT_S, LIMIT_ROUNDS * round_s) / (1 + standing) + recipe.simulation.settle_s
-    means, changes = np.full((len(rows), len(MEANS)), np.inf), np.full((len(rows), 2), np.inf)
+    changes = np.full((len(rows), 2), np.inf)
     taken, elapsed_s, going = np.zeros(len(rows), int), np.zeros(len(rows)), np.ones(len(rows), bool)
-    for count, stretch in enumerate(itertools.cycle(ROUND_LENGTHS)):
-        for length_s in np.unique(round_s[going]):
-            chosen = np.flatnonzero(going & (round_s == length_s))
-            part = rows[chosen]
-            part["watch"][["cycles", *MEANS]] = 0
-            _run(plan, part, settle_steps=math.ceil(stretch * length_s / plan.step_s))
-            rows[chosen] = part
-            before, means[chosen] = means[chosen], np.column_stack([part["watch"][name] for name in MEANS])
-            changes[chosen, count % 2] = _change(recipe, before, means[chosen])
+    for count, stretch in enumerate(itertools.cycle(STRETCHES)):
+        change = _run_round(recipe, plan, rows, going * stretch * round_s)
+        if count:
+            changes[going, count % 2] = change[going]
         taken += going
         elapsed_s += going * stretch * round_s
         restless = (changes.max(axis=1) > STEADY) | (elapsed_s < recipe.simulation.settle_s)
         going &= restless & (elapsed_s < limit_s) if rounds is None else taken < rounds
         if not going.any():
             break
-    refuse(
-        batch.table,
-        ~standing & (rows["watch"]["holding"] == 0),
-        f"stalls or slips a pole while healthy. {SHAKY}",
-    )
-    hunting = ~standing & (changes.max(axis=1) > NEARLY_STEADY)
-    refuse(batch.table, hunting, f"keeps hunting while healthy, and never becomes steady. {SHAKY}")
+    lost, hunting = rows["watch"]["holding"] == 0, changes.max(axis=1) > NEARLY_STEADY
+    refuse(batch.table, lost & ~standing, f"stalls or slips a pole while healthy. {_steadier(recipe)}")
+    refuse(batch.table, hunting & ~standing, f"keeps hunting while healthy. {_steadier(recipe)}")
     if plan.foc:
-        slow = ~standing & (means[:, -1] < 0.99 * rows["drive"]["omega_set"])
+        slow = ~standing & (rows["watch"]["sum_omega"] < 0.99 * rows["drive"]["omega_set"])
         refuse(batch.table, slow, "can't reach its speed while healthy. Raise dc_bus_v or current_limit_pu.")
     return taken
+
+
+def _check_end(recipe: Recipe, plan: Plan, batch: Batch, lost: Floats) -> None:
+    """Refuse what went wrong during the recording, unless it was the fault's doing."""
+    omega = batch.rows["machine"]["omega"]
+    diverged = ~np.isfinite(batch.rows["stage"]["loops"]["x"]).all(axis=1) | ~(
+        np.abs(omega) * plan.step_s < 0.5
+    )
+    refuse(batch.table, diverged, "diverges or runs away. Add load.inertia_kgm2, or lower simulation.step_s.")
+    why = f"stalls or slips a pole without a fault. Give its changes a longer ramp_s. {_steadier(recipe)}"
+    refuse(batch.table, lost < batch.onset, why)
+    if not recipe.from_rest and not recipe.changes:
+        # An oscillation may grow too slowly to show while the machine settles.
+        healthy = batch.onset == np.inf
+        drift = _run_round(recipe, plan, batch.rows, healthy * _round_lengths_s(plan, batch.rows))
+        refuse(batch.table, healthy & (drift > DRIFT), f"begins hunting while healthy. {_steadier(recipe)}")
+
+
+def _round_lengths_s(plan: Plan, rows: NDArray[np.void]) -> Floats:
+    """Return two cycles of each recording, rounded up so that many recordings share one length."""
+    cycle_s = plan.step_s / np.maximum(rows["watch"]["cycles_per_step"], 0.25 * plan.step_s)
+    return np.asarray(SHORTEST_ROUND_S * 2 ** np.ceil(np.log2(2.01 * cycle_s / SHORTEST_ROUND_S)).clip(0))
+
+
+def _run_round(recipe: Recipe, plan: Plan, rows: NDArray[np.void], lengths_s: Floats) -> Floats:
+    """Run each row for its own time, which may be none, and return how far its means have moved."""
+    before, numbers = _means(rows), rows[:, None].view(float)
+    for length_s in np.unique(lengths_s[lengths_s > 0]):
+        chosen = lengths_s == length_s
+        part = numbers[chosen].view(rows.dtype)[:, 0]
+        for name in ("cycles", *MEANS):
+            part["watch"][name] = 0
+        run_kernel(plan, part, settle_steps=math.ceil(length_s / plan.step_s))
+        numbers[chosen] = part[:, None].view(float)
+    return _change(recipe, before, _means(rows))
+
+
+def _means(rows: NDArray[np.void]) -> Floats:
+    return np.column_stack([rows["watch"][name] for name in MEANS])
 
 
 def _change(recipe: Recipe, before: Floats, after: Floats) -> Floats:
@@ -118,7 +142,9 @@ def _record(recipe: Recipe, plan: Plan, batch: Batch) -> Signals:
     signals = np.empty((len(batch.rows), plan.sensors, recipe.sensors.samples), np.float32)
     steps = batch.steps.clip(0, engine.NEVER).astype(np.int64)
     schedule = (steps, batch.rewired, batch.stages[..., None].view(float), batch.carry)
-    _run(plan, batch.rows, schedule=tuple(map(np.ascontiguousarray, schedule)), picks=picks, out=signals)
+    run_kernel(
+        plan, batch.rows, schedule=tuple(map(np.ascontiguousarray, schedule)), picks=picks, out=signals
+    )
     return signals
 
 
@@ -131,7 +157,7 @@ NO_SCHEDULE = (
 NO_SIGNALS = np.zeros((0, 0, 0), np.float32)
 
 
-def _run(
+def run_kernel(
     plan: Plan,
     rows: NDArray[np.void],
     settle_steps: int = 0,

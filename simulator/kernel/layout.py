@@ -27,6 +27,7 @@ class Plan(NamedTuple):
     inverter: bool
     pwm: bool
     foc: bool
+    damped: bool
     filtered: bool  # the sensors need every step, not only those just before a sample
     voltages: bool
     dq_frame: bool
@@ -69,6 +70,7 @@ class Drive:
     boost: float
     volts_per_omega: float
     v_max: float
+    damping: float  # rad/s for each amp of swing in the active current
     unbalance_cos: float
     unbalance_sin: float
     bus: float

@@ -7,6 +7,7 @@ from statorbench.simulator.kernel.lanes import clamp, compiled, rotate, turn
 from statorbench.simulator.kernel.layout import Drive, Machine, Plan, Targets
 
 SIN_120 = math.sqrt(3) / 2
+DAMPING_MEMORY_S = 0.05  # V/f damping acts on the active current less its mean over this time
 JUST_BEFORE = 1e-6  # of a carrier period, so that rounding can't put a peak in the next step
 
 
@@ -23,6 +24,10 @@ def step_supply(drive: Drive, machine: Machine, targets: Targets, harmonics: Any
     else:
         v_d, v_q = min(drive.boost + drive.volts_per_omega * drive.omega_set, drive.v_max), 0.0
         omega = drive.omega_set - 0.5 * ramp
+        if plan.damped:
+            swing = frame_currents(drive, machine)[0] - drive.i_d
+            drive.i_d += plan.step_s / DAMPING_MEMORY_S * swing
+            omega -= drive.damping * swing
     drive.turned = plan.step_s * omega
     drive.cos, drive.sin = turn(drive.cos, drive.sin, drive.turned)
 
@@ -50,10 +55,15 @@ def step_supply(drive: Drive, machine: Machine, targets: Targets, harmonics: Any
 
 
 @compiled
+def frame_currents(drive: Drive, machine: Machine) -> tuple[float, float]:
+    i_alpha = (2 * machine.i_a - machine.i_b - machine.i_c) * (1 / 3)
+    return rotate(i_alpha, (machine.i_b - machine.i_c) * (1 / math.sqrt(3)), drive.cos, -drive.sin)
+
+
+@compiled
 def control_field(drive: Drive, machine: Machine) -> tuple[float, float, float]:
     """Return v_d, v_q and the frame's speed, from a speed loop around two current loops."""
-    i_alpha = (2 * machine.i_a - machine.i_b - machine.i_c) * (1 / 3)
-    i_d, i_q = rotate(i_alpha, (machine.i_b - machine.i_c) * (1 / math.sqrt(3)), drive.cos, -drive.sin)
+    i_d, i_q = frame_currents(drive, machine)
     drive.i_d += drive.sampling * (i_d - drive.i_d)
     drive.i_q += drive.sampling * (i_q - drive.i_q)
 
