@@ -4,6 +4,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from statorbench import diagnosis
 from statorbench.benchmarks.datasets import Source
 from statorbench.benchmarks.study import Budget
 from statorbench.learners.budgets import TRAINING
@@ -20,9 +21,12 @@ SOURCES = {
     "prepare": [RECORDINGS / f"{name}.py" for name in ("preparation", "splits", "windows", "degradation")],
     "calibrate": [BENCHMARKS / "transfer.py", *SIMULATOR.glob("calibration/*.py")],
     "classify": [],
-    "online": [*BENCHMARKS.glob("online*.py"), *BENCHMARKS.glob("online/*.py")],
+    "online": [
+        *(BENCHMARKS / "online" / f"{name}.py" for name in ("scenario", "scoring", "study")),
+        *Path(diagnosis.__file__).parent.glob("*.py"),
+    ],
     "occlusion": [BENCHMARKS / "occlusion.py"],
-    "audit": [*BENCHMARKS.glob("audit*.py"), *BENCHMARKS.glob("audit*/*.py")],
+    "audit": [*BENCHMARKS.glob("auditing/*.py")],
 }
 
 
@@ -60,8 +64,12 @@ class Cell(Strict):
     def sources(self) -> list[Source]:
         return [self.data, self.test_data] if self.test_data else [self.data]
 
+    def changed(self, **fields: Any) -> "Cell":
+        """Return another cell. `model_copy` would carry this one's key along."""
+        return Cell(**{name: getattr(self, name) for name in Cell.model_fields} | fields)
+
     def at_rate(self, learning_rate: float) -> "Cell":
-        return Cell(**dict(self) | {"settings": self.settings | {"learning_rate": learning_rate}})
+        return self.changed(settings=self.settings | {"learning_rate": learning_rate})
 
     def cost_key(self, shape: object) -> str:
         """Cells of one architecture and input shape share a measurement of size and latency."""

@@ -96,7 +96,8 @@ class Comparison:
             row = places[place][0]
             estimate = self._bootstrap.estimate(map(_predictions, cells), balanced=self.metric != "accuracy")
             published = _published(results.record.published.get(experiment.name, []), row)
-            self.scores[place] = Score(estimate, row, cells, results.costs[row.cost_key], published)
+            costs = results.costs[row.cost_key] | {"parameters": cells[0]["parameters"]}
+            self.scores[place] = Score(estimate, row, cells, costs, published)
         self.contenders = list(dict.fromkeys(contender for contender, _ in self.scores))
         self.conditions = list(dict.fromkeys(condition for _, condition in self.scores))
 

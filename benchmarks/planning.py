@@ -148,20 +148,18 @@ def _with_searches(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         cell, preparation = entry.cell, entry.cell.preparation
         rates = learners.learning_rates(cell.learner, cell.budget) if entry.searches_rate else ()
-        # What calibration changes is simulated, and so is its validation data: those folds share a search.
-        fold = None if cell.test_data else preparation.fold
+        if cell.test_data:  # its folds only choose what to calibrate on, so they share a search
+            preparation = preparation.model_copy(update={"fold": 0})
         scope = (
             cell.learner,
             cell.budget,
             cell.data.identity,
             preparation.split,
-            fold,
-            cell.test_data is None,
+            preparation.fold,
+            not cell.test_data,
         )
         if rates and scope not in searches:
-            plain = Cell(**dict(cell) | {"kind": "classify", "options": {}, "calibrate": ()})
-            if cell.test_data:
-                plain = Cell(**dict(plain) | {"preparation": preparation.model_copy(update={"fold": 0})})
+            plain = cell.changed(kind="classify", options={}, calibrate=(), preparation=preparation)
             searches[scope] = tuple(plain.at_rate(rate) for rate in rates)
         searched.append(replace(entry, trials=searches[scope]) if rates else entry)
     return searched

@@ -69,7 +69,5 @@ class Scheduler:
 
 def _without_paths(value: Any) -> Any:
     if isinstance(value, Cell):
-        return value.model_copy(
-            update={name: _without_paths(getattr(value, name)) for name in ("data", "test_data")}
-        )
+        return value.changed(data=_without_paths(value.data), test_data=_without_paths(value.test_data))
     return value.model_copy(update={"path": None}) if isinstance(value, Source) else value

@@ -49,7 +49,8 @@ class Estimate:
     def difference_interval(self, comparisons: int) -> tuple[float, float]:
         """Return an interval for a difference. All `comparisons` of them hold together at 95% (Bonferroni)."""
         variance, quantile = self._uncertainty(comparisons)
-        half = quantile * np.sqrt(variance)
+        # Learners that agree on every test group could still differ on the next one.
+        half = quantile * max(np.sqrt(variance), 1 / self.groups)
         return float(max(self.value - half, -1)), float(min(self.value + half, 1))
 
     def _uncertainty(self, comparisons: int) -> tuple[float, float]:

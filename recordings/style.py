@@ -10,18 +10,23 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from statorbench.recordings.errors import InputError
-from statorbench.recordings.files import StrPath, atomic_path
+from statorbench.recordings.files import StrPath, atomic_path, check_output
 
 PALETTE = [*sns.color_palette("colorblind"), *sns.color_palette("dark")]
 FORMATS = ("png", "svg", "pdf")
 
 
+def check_figure(path: StrPath, *, force: bool) -> None:
+    """Refuse a figure that can't be written. Call it before long work."""
+    if Path(path).suffix[1:].lower() not in FORMATS:
+        raise InputError(f"{path}: a figure's name must end in one of .{', .'.join(FORMATS)}.")
+    check_output(path, force=force)
+
+
 @contextmanager
 def figure(path: StrPath, width: float = 7, height: float = 4, *, force: bool = True) -> Iterator[Figure]:
     """Yield a figure of that size in inches, and save it atomically when the block ends."""
-    kind = Path(path).suffix.lstrip(".").lower()
-    if kind not in FORMATS:
-        raise InputError(f"{path}: a figure's name must end in one of .{', .'.join(FORMATS)}.")
+    check_figure(path, force=force)
     style: Any = {
         **sns.axes_style("whitegrid"),
         **sns.plotting_context("paper"),
@@ -33,4 +38,4 @@ def figure(path: StrPath, width: float = 7, height: float = 4, *, force: bool = 
     with matplotlib.rc_context(style), atomic_path(path, force=force) as scratch:
         drawn = Figure((width, height), layout="constrained")
         yield drawn
-        drawn.savefig(scratch, format=kind, dpi=110)
+        drawn.savefig(scratch, format=Path(path).suffix[1:].lower(), dpi=110)

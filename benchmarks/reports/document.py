@@ -67,7 +67,7 @@ def _summary(comparison: Comparison) -> list[tuple[object, ...]]:
         (
             *(comparison.experiment.name, str(contender), str(condition), comparison.metric),
             *(score.estimate.value, *score.estimate.interval(), len(score.estimate.by_seed)),
-            *(str(score.cells[0]["parameters"] or ""), score.costs.get("p50_ms")),
+            *(str(score.costs["parameters"] or ""), score.costs.get("p50_ms")),
             " or ".join(f"{figure:g}" for figure in score.published),
         )
         for (contender, condition), score in comparison.scores.items()

@@ -76,8 +76,11 @@ def cost_table(scores: dict[Contender, Score], condition: Condition) -> Table:
         rows.append(
             [
                 contender,
-                f"{parameters:,}" if (parameters := score.cells[0]["parameters"]) else "",
-                *(f"{score.costs[level]:.3g}" if score.costs else "" for level in ("p50_ms", "p99_ms")),
+                f"{parameters:,}" if (parameters := score.costs["parameters"]) else "",
+                *(
+                    f"{score.costs[level]:.3g}" if level in score.costs else ""
+                    for level in ("p50_ms", "p99_ms")
+                ),
                 f"{np.mean([cell['train_s'] for cell in score.cells]):.1f}",
                 ", ".join(f"{rate:g}" for rate in rates),
             ]

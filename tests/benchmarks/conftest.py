@@ -71,7 +71,7 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path, make_dataset, monkeypatch):
-    data = make_dataset(90, unbalance=0.15)
+    data = make_dataset(90, samples=200, unbalance=0.15)
     write_dataset(tmp_path / "data.h5", data.header, data.pieces())
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
