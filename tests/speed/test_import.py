@@ -1,13 +1,8 @@
 """`statorbench import` on a 1 GB CSV, beside a bare pandas.read_csv. Each runs in a process of its own."""
 
 import io
-import subprocess
-import sys
-import time
-from contextlib import suppress
 
 import numpy as np
-import psutil
 import pytest
 
 SIZE_BYTES = 1_000_000_000
@@ -35,21 +30,9 @@ def large_csv(tmp_path_factory):
         file.unlink()
 
 
-def run(*arguments):
-    """Run Python to its end, and return its peak memory and processor time."""
-    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    peak = cpu_s = 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak, cpu_s = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-        time.sleep(0.02)
-    assert process.returncode == 0
-    return {"peak_mb": round(peak / 1e6), "cpu_s": round(cpu_s, 2)}
-
-
 @pytest.mark.benchmark(group="import a 1 GB CSV")
 @pytest.mark.parametrize("reader", ["statorbench", "pandas"])
-def test_large_csv(benchmark, capsys, large_csv, reader):
+def test_large_csv(benchmark, run_python, show, large_csv, reader):
     output = large_csv.with_suffix(".h5")
     arguments = {
         "statorbench": [
@@ -65,6 +48,4 @@ def test_large_csv(benchmark, capsys, large_csv, reader):
         ],
         "pandas": ["-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", large_csv],
     }
-    benchmark.extra_info.update(benchmark.pedantic(run, arguments[reader], rounds=1))
-    with capsys.disabled():
-        print(f"\n{reader}: {benchmark.extra_info}")
+    show(**benchmark.pedantic(run_python, arguments[reader], rounds=1))
