@@ -104,6 +104,21 @@ _ENTRIES = (
         SKOWRON_PROTOCOL | {"momentum": 0.5, "epochs": 700, "batch_size": 90},
     ),
     Learner(
+        "phasor-net",
+        "A lock-in on each window's own supply, then one small network for all three phases",
+        f"{NETWORKS}.phasor_net:build",
+        options={
+            "width": Option(48, (4, 256)),
+            "dropout": Option(0.1, (0.0, 0.9)),
+            "symmetry": Option("on", words=("on", "exact", "off")),
+            **dict.fromkeys(
+                ("alignment", "onsets", "harmonics", "compression", "weighting"),
+                Option("on", words=("on", "off")),
+            ),
+        },
+        min_samples=4,
+    ),
+    Learner(
         "sequence",
         "Symmetrical components and other textbook features, with a discriminant and a forest",
         f"{BASELINES}.sequence:build",

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator
@@ -72,6 +73,7 @@ def train(
         set_batch_norm(model, step.signals, mixed[:INTERIM_WINDOWS])
         train_loss, (loss, accuracy) = step.summed_loss.item() / steps, evaluate(model, *held_out)
         if not math.isfinite(train_loss + loss):
+            logging.getLogger(__name__).warning("Training diverged by epoch %d, and stops there.", epoch)
             break
         curve.append(
             {

@@ -23,7 +23,7 @@ def features(windows: Real, task: Task) -> tuple[Real, Real]:
     """
     signals = windows.astype(np.float64)
     found = (find_phases(task.channels, names) for names in (VOLTAGES, CURRENTS))
-    sets = [signals[:, rows] for rows in found if rows]
+    sets: list[Real] = [signals[:, rows] for rows in found if rows]
     statistics = _statistics(signals)
     if not sets:
         return statistics, statistics

@@ -61,7 +61,7 @@ class IntraLink(nn.Module):
         if self.n == 0 or spare == g.shape[1]:
             return g.relu()
         if self.training:
-            linked: Tensor = _InPlaceLinks.apply(g, self.n)
+            linked: Tensor = _InPlaceLinks.apply(g, self.n)  # type: ignore[no-untyped-call]
             return linked
         g = g.movedim(1, -1)
         if spare:

@@ -18,7 +18,7 @@ class MultiScale(nn.ModuleList):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training and x.is_cpu and not torch.is_autocast_enabled("cpu"):
-            joined: Tensor = _ByProducts.apply(x, *(layer.weight for layer in self))
+            joined: Tensor = _ByProducts.apply(x, *(layer.weight for layer in self))  # type: ignore[no-untyped-call]
             return joined
         return torch.cat([layer(x) for layer in self], dim=1)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from statorbench.learners.entries import Settings
@@ -34,7 +35,7 @@ class Fold(nn.Module):
     def forward(self, signals: Tensor) -> Tensor:
         if self.spare:
             signals = nn.functional.pad(signals, (0, self.spare))
-        return signals.unflatten(2, self.shape[::-1]).transpose(2, 3)
+        return torch.unflatten(signals, 2, self.shape[::-1]).transpose(2, 3)
 
 
 def same_padding(shape: Shape, kernel: int, stride: int, value: float = 0.0) -> tuple[nn.Module, Shape]:
