@@ -81,7 +81,7 @@ def command(
     if csv:
         check_output(csv, force=force)
     if plot:
-        from statorbench.benchmarks.profiling.figure import check_figure
+        from statorbench.recordings.style import check_figure
 
         check_figure(plot, force=force)
     stated = {key: value for key, value in options.items() if value not in (None, ())}

@@ -125,7 +125,7 @@ def _network(network: TrainedNetwork, runtimes: Sequence[str], device: str) -> I
         yield _exported(OnnxPredictor(content))
     if "onnx-int8" in wanted:
         noise = export.typical_windows(network.on("cpu"), NOISE_WINDOWS)
-        yield _exported(OnnxPredictor(export.to_int8(content, noise, tolerated_loss=1)))
+        yield _exported(OnnxPredictor(export.to_int8(content, noise, search=False)))
 
 
 def _exported(model: OnnxPredictor) -> Contender:

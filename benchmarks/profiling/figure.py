@@ -5,15 +5,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from statorbench.recordings.errors import InputError
-from statorbench.recordings.files import StrPath, check_output
-from statorbench.recordings.style import FORMATS, PALETTE, figure
-
-
-def check_figure(path: StrPath, *, force: bool) -> None:
-    if not str(path).lower().endswith(FORMATS):
-        raise InputError(f"{path}: a figure's name must end in one of .{', .'.join(FORMATS)}.")
-    check_output(path, force=force)
+from statorbench.recordings.files import StrPath
+from statorbench.recordings.style import PALETTE, figure
 
 
 def plot_profile(table: pd.DataFrame, path: StrPath, *, force: bool = False) -> None:

@@ -14,6 +14,7 @@ from statorbench.learners.export.graph import (
     conv_weights,
     insert,
     nodes,
+    only_reader,
     probe,
     rebuild,
     replace,
@@ -66,6 +67,9 @@ def _push_through(node: ir.Node, shuffles: Shuffles) -> None:
     elif node.op_type in CHANNELWISE and len(node.outputs) == 1:
         result = rebuild(node, stored)
     elif node.op_type == "Add":
+        for term in (source(node, 0), source(node, 1)):
+            if term not in shuffles:
+                _store_in_order(term, order, shuffles)
         terms = [
             shuffles[term][0]
             if term in shuffles and np.array_equal(shuffles[term][1], order)
@@ -78,6 +82,23 @@ def _push_through(node: ir.Node, shuffles: Shuffles) -> None:
     restored = insert(node, "Gather", result, order, axis=1)
     shuffles[restored] = result, order
     replace(node, restored)
+
+
+def _store_in_order(value: ir.Value, order: Array, shuffles: Shuffles) -> None:
+    """Have the layer at the start of a shortcut write its channels as the sum at the end wants them."""
+    relu = value.producer()
+    if relu is None or relu.op_type != "Relu" or only_reader(source(relu)) is None:
+        return
+    conv = source(relu).producer()
+    if conv is None or (weights := conv_weights(conv)) is None or attribute(conv, "group", 1) > 1:
+        return
+    stored = rebuild(relu, rebuild(conv, source(conv), *(array[np.argsort(order)] for array in weights)))
+    restored = insert(relu, "Gather", stored, order, axis=1)
+    shuffles[restored] = stored, order
+    replace(relu, restored)
+    for reader in restored.consumers():
+        if conv_weights(reader) and attribute(reader, "group", 1) == 1:
+            _push_through(reader, shuffles)
 
 
 def _pick_by_weights(model: ir.Model) -> None:

@@ -11,7 +11,7 @@ import torch
 from statorbench.diagnosis.onnx_runtime import CARD_KEY, INPUT, OUTPUT, OnnxPredictor, open_session
 from statorbench.learners.export import int8
 from statorbench.learners.export.folding import fold
-from statorbench.learners.export.graph import as_value, nodes, serialise
+from statorbench.learners.export.graph import as_value, serialise
 from statorbench.learners.export.operations import count_macs
 from statorbench.learners.export.tracing import capture, trace
 from statorbench.learners.networks.layers import Standardise
@@ -22,6 +22,8 @@ from statorbench.recordings.errors import InputError
 CHECKED_BATCHES = (1, 7)
 TOLERANCE = 1e-4  # of a logit, or of the largest logit where that exceeds 1
 FLOAT_SHARES = (0.02, 0.1, 0.3, 0.6, 1.0)  # of the convolutions' work, tried in turn
+COVERAGES = (1.0, 0.999, 0.99)
+TOLERATED_LOSS = 0.005
 
 
 def to_onnx(trained: Trained) -> bytes:
@@ -48,27 +50,32 @@ def to_onnx(trained: Trained) -> bytes:
     raise InputError(f"{trained.card.learner} can't be exported to ONNX: {cause}")
 
 
-def to_int8(content: bytes, windows: Signals, *, tolerated_loss: float = 0.005) -> bytes:
+def to_int8(content: bytes, windows: Signals, *, search: bool = True) -> bytes:
     """Quantise what `to_onnx` returned, calibrated on training windows.
 
-    More and more of the leading layers stay in fp32, until those windows' expected accuracy falls by no more than
-    `tolerated_loss`. The metadata's `int8_share` is the part of the convolutions' work in int8.
+    The search takes the clipping that changes their probabilities least, and keeps more of the leading layers
+    in fp32 while their expected accuracy falls by over half a point. The metadata's `int8_share` is the part
+    of the convolutions' work in int8.
     """
-    model = _parse(content)
-    if not nodes(model, "Conv"):
-        model.metadata_props["int8_share"] = "0"
+    calibration = int8.calibrate(_parse(content), windows)
+
+    def quantised(float_share: float, coverage: float) -> bytes:
+        model = _parse(content)
+        model.metadata_props["int8_share"] = f"{int8.quantise(model, calibration, float_share, coverage):.4f}"
         return serialise(model)
-    calibration = int8.calibrate(model, windows)
+
+    if not search:
+        return quantised(FLOAT_SHARES[0], COVERAGES[0])
     exact = OnnxPredictor(content).probabilities(windows)
     for share in FLOAT_SHARES:
-        model = _parse(content)
-        model.metadata_props["int8_share"] = f"{int8.quantise(model, calibration, share):.4f}"
-        quantised = serialise(model)
-        answers = OnnxPredictor(quantised).probabilities(windows).argmax(axis=1)
-        # By the exact model's own probabilities: steadier than counting hits, and a changed toss-up costs nothing.
-        if np.mean(exact.max(axis=1) - exact[np.arange(len(exact)), answers]) <= tolerated_loss:
+        files = [quantised(share, coverage) for coverage in COVERAGES]
+        found = {file: OnnxPredictor(file).probabilities(windows) for file in dict.fromkeys(files)}
+        best = min(found, key=lambda file: np.abs(found[file] - exact).sum())
+        # By the exact model's own probabilities: steadier than counting hits, and a toss-up costs nothing.
+        chances = exact[np.arange(len(exact)), found[best].argmax(axis=1)]
+        if np.mean(exact.max(axis=1) - chances) <= TOLERATED_LOSS:
             break
-    return quantised
+    return best
 
 
 def typical_windows(trained: Trained, count: int) -> Signals:

@@ -1,5 +1,7 @@
 """Rewrites that leave a graph's result as it is, and its runtime with less to do."""
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
@@ -20,21 +22,29 @@ from statorbench.learners.export.graph import (
 )
 from statorbench.recordings.dataset import Signals
 
+Shape = tuple[int, ...]
+NODE_MACS = 100_000  # what the runtime could multiply in the time that it spends on starting a node
+
 
 def fold(model: ir.Model, window: Signals) -> None:
-    """Fold paddings, batch norms and channel picks into their neighbours, and drop taps that meet only padding."""
+    """Fold paddings, batch norms and channel picks into their neighbours, and merge and trim convolutions."""
     for pad in nodes(model, "Pad"):
         _fold_padding(pad)
-    if norms := nodes(model, "BatchNormalization"):
-        seen = probe(model, [norm.outputs[0] for norm in norms])(window)
-        for norm in norms:
-            _fold_batch_norm(norm, seen[norm.outputs[0]].ndim)
+    for norm, _, shape in _with_shapes(model, "BatchNormalization", window):
+        _fold_batch_norm(norm, len(shape))
+    for conv, _, shape in _with_shapes(model, "Conv", window):
+        _merge_into_pointwise(conv, math.prod(shape) // shape[1])
     fold_channel_order(model, window)
+    for conv, inputs, outputs in _with_shapes(model, "Conv", window):
+        _trim_taps(conv, inputs[2:], outputs[2:])
+
+
+def _with_shapes(model: ir.Model, operation: str, window: Signals) -> list[tuple[ir.Node, Shape, Shape]]:
+    """Return the nodes of that type, with the shapes of their input and output."""
     prune(model)
-    if convs := nodes(model, "Conv"):
-        seen = probe(model, [value for conv in convs for value in (source(conv), conv.outputs[0])])(window)
-        for conv, inputs, outputs in [(conv, seen[source(conv)], seen[conv.outputs[0]]) for conv in convs]:
-            _trim_taps(conv, inputs.shape[2:], outputs.shape[2:])
+    found = nodes(model, operation)
+    seen = probe(model, [value for node in found for value in (source(node), node.outputs[0])])(window)
+    return [(node, seen[source(node)].shape, seen[node.outputs[0]].shape) for node in found]
 
 
 def _fold_padding(pad: ir.Node) -> None:
@@ -96,7 +106,42 @@ def _feeding_convolutions(value: ir.Value) -> list[tuple[ir.Node, Array, Array]]
     return [(node, *weights)] if weights else []
 
 
-def _trim_taps(conv: ir.Node, sizes: tuple[int, ...], outputs: tuple[int, ...]) -> None:
+def _merge_into_pointwise(pointwise: ir.Node, positions: int) -> None:
+    """Make one convolution of a 1x1 and those that feed it, where the nodes saved outweigh the taps added."""
+    feeders, weights = _feeding_convolutions(source(pointwise)), conv_weights(pointwise)
+    if not feeders or weights is None or weights[0][0, 0].size > 1 or not _is_centred(pointwise, weights[0]):
+        return
+    if not all(_is_centred(conv, weight) for conv, weight, _ in feeders):
+        return
+    signal, *others = {source(conv) for conv, _, _ in feeders}
+    if others:
+        return
+    kernel = np.max([weight.shape[2:] for _, weight, _ in feeders], axis=0)
+    margins = [[0, 0, *(kernel - weight.shape[2:]) // 2] for _, weight, _ in feeders]
+    taps = np.concatenate(
+        [
+            np.pad(weight, np.c_[margin, margin])
+            for (_, weight, _), margin in zip(feeders, margins, strict=True)
+        ]
+    )
+    mix = weights[0].reshape(weights[0].shape[:2]).astype(np.float64)
+    added = len(mix) * taps[0].size - mix.size - sum(weight.size for _, weight, _ in feeders)
+    if added * positions <= NODE_MACS * len(feeders):
+        merged = np.tensordot(mix, taps, 1), mix @ np.concatenate([bias for *_, bias in feeders]) + weights[1]
+        pads = np.tile(kernel // 2, 2).tolist()
+        replace(
+            pointwise, insert(pointwise, "Conv", signal, *(a.astype(np.float32) for a in merged), pads=pads)
+        )
+
+
+def _is_centred(conv: ir.Node, weight: Array) -> bool:
+    """Tell whether it reads all channels, and each output lies at the middle of its taps."""
+    reach = [(size - 1) / 2 for size in weight.shape[2:]] * 2
+    steps = {attribute(conv, "group", 1), *attribute(conv, "strides", []), *attribute(conv, "dilations", [])}
+    return steps == {1} and list(attribute(conv, "pads", [0] * len(reach))) == reach
+
+
+def _trim_taps(conv: ir.Node, sizes: Shape, outputs: Shape) -> None:
     """Deep in a network the image can be smaller than the kernel, whose rim then lies always on padding."""
     if (weights := conv_weights(conv)) is None or any(step > 1 for step in attribute(conv, "dilations", [])):
         return

@@ -29,8 +29,9 @@ def serialise(model: ir.Model) -> bytes:
 
 def probe(model: ir.Model, values: Sequence[ir.Value]) -> Callable[[Signals], dict[ir.Value, Array]]:
     """Return a function that runs the model as it is now, and gives those inner values."""
+    if not (wanted := list(dict.fromkeys(values))):
+        return lambda windows: {}
     proto = ir.to_proto(model)
-    wanted = list(dict.fromkeys(values))
     del proto.graph.output[:]
     proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in wanted)
     session = open_session(proto.SerializeToString())

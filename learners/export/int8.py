@@ -52,27 +52,36 @@ class Bytes:
 
 @dataclass(frozen=True)
 class Calibration:
-    """By a tensor's name: the grid that holds all it was seen to be, and its values for each window."""
+    """By a tensor's name: the least and greatest value of each channel in each window, and its size for one."""
 
-    grids: dict[str | None, Grid]
+    extremes: dict[str | None, Array]
     sizes: dict[str | None, int]
+
+    def grids(self, coverage: float) -> dict[str | None, Grid]:
+        """Return grids that hold that share of the extremes. Clipping the rest makes the steps finer."""
+        return {
+            name: Grid.spanning(np.quantile(low, 1 - coverage).item(), np.quantile(high, coverage).item())
+            for name, (low, high) in self.extremes.items()
+        }
 
 
 def calibrate(model: ir.Model, windows: Signals) -> Calibration:
     """Run the windows, and note the range of every tensor that might be quantised."""
-    values = [value for node in nodes(model, *OPERATIONS) for value in (source(node), node.outputs[0])]
-    run = probe(model, values)
-    spans: dict[str | None, tuple[float, float]] = {}
+    run = probe(
+        model, [value for node in nodes(model, *OPERATIONS) for value in (source(node), node.outputs[0])]
+    )
+    sizes = {value.name: seen.size for value, seen in run(windows[:1]).items() if seen.ndim > 2 and seen.size}
+    found: dict[str | None, list[Array]] = {name: [] for name in sizes}
     step = max(1, CALIBRATION_SAMPLES // windows.shape[2])
     for first in range(0, len(windows), step):
         for value, seen in run(windows[first : first + step]).items():
-            low, high = spans.get(value.name, (0.0, 0.0))
-            spans[value.name] = min(low, float(seen.min(initial=0))), max(high, float(seen.max(initial=0)))
-    grids = {name: Grid.spanning(*span) for name, span in spans.items() if np.isfinite(span).all()}
-    return Calibration(grids, {value.name: seen.size for value, seen in run(windows[:1]).items()})
+            if value.name in found:
+                rows = seen.reshape(seen.shape[0] * seen.shape[1], -1)
+                found[value.name].append(np.stack([rows.min(1, initial=0), rows.max(1, initial=0)]))
+    return Calibration({name: np.nan_to_num(np.hstack(parts)) for name, parts in found.items()}, sizes)
 
 
-def quantise(model: ir.Model, calibration: Calibration, float_share: float) -> float:
+def quantise(model: ir.Model, calibration: Calibration, float_share: float, coverage: float) -> float:
     """Rewrite the model, and return the share of its convolutions' work that is now in int8.
 
     The leading convolutions, up to `float_share` of the work, stay in fp32.
@@ -83,7 +92,7 @@ def quantise(model: ir.Model, calibration: Calibration, float_share: float) -> f
         if (weights := conv_weights(conv))
     }
     chosen = _choose(work, float_share)
-    rewriter = _Rewriter(calibration.grids, chosen)
+    rewriter = _Rewriter(calibration.grids(coverage), chosen)
     for node in nodes(model, *OPERATIONS):
         rewriter.visit(node)
     return sum(work[conv] for conv in chosen) / max(1, sum(work.values()))
@@ -116,7 +125,7 @@ class _Rewriter:
     """Replaces each node by its form in bytes and a conversion back, which later nodes in bytes reach past."""
 
     def __init__(self, grids: dict[str | None, Grid], chosen: set[ir.Node]) -> None:
-        self.grids, self.chosen = dict(grids), chosen
+        self.grids, self.chosen = grids, chosen
         self.in_bytes: dict[ir.Value | None, Bytes] = {}
 
     def visit(self, node: ir.Node) -> None:
