@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from statorbench.diagnosis.survey import ALTERNATING
-from statorbench.recordings.channels import CURRENTS, VOLTAGES, find_phases
+from statorbench.recordings.channels import CURRENTS, VOLTAGES
 from statorbench.recordings.dataset import Signals
 from statorbench.recordings.phasors import ROTATIONS, Real
 from statorbench.recordings.task import Task
@@ -35,8 +35,7 @@ def measure(windows: Signals, task: Task) -> dict[str, Real]:
     vectors = {}
     alone = list(task.channels)
     for group, phases in GROUPS.items():
-        if (rows := find_phases(task.channels, phases)) is not None:
-            three = thinned[:, rows]
+        if (three := three_phases(thinned, task, phases)) is not None:
             vectors[group] = CLARKE @ three
             found |= {f"{group}.{kind}": value for kind, value in _three_phase(three, vectors[group]).items()}
             alone = [name for name in alone if name not in phases]
@@ -48,6 +47,15 @@ def measure(windows: Signals, task: Task) -> dict[str, Real]:
         channel = thinned[:, task.channels.index(name)]
         found[f"{name}.level"] = np.sqrt(np.vecdot(channel, channel) / channel.shape[1])
     return found
+
+
+def three_phases(windows: Real, task: Task, phases: tuple[str, ...]) -> Real | None:
+    """Return [window, 3, time] if the task has two of the phases or all. On three wires, two give the third."""
+    rows = [task.channels.index(name) for name in phases if name in task.channels]
+    if len(rows) != 2:
+        return windows[:, rows] if len(rows) == 3 else None
+    absent = [name in task.channels for name in phases].index(False)
+    return np.insert(windows[:, rows], absent, -windows[:, rows].sum(axis=1), axis=1)
 
 
 def clipping(raw: Signals, task: Task, frequency_hz: Real, sample_rate_hz: float) -> NDArray[np.bool_]:

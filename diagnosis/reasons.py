@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statorbench.diagnosis.card import Card
-from statorbench.diagnosis.measures import GROUPS, measure
+from statorbench.diagnosis.measures import GROUPS, measure, three_phases
 from statorbench.recordings.dataset import Signals
 
 STOPPED = "stopped"
@@ -32,12 +32,14 @@ def outside(name: str, window: Signals, card: Card) -> Reason:
             "The angle between the voltages and the currents is far from any in the training data. Check that "
             "each clamp is on its voltage's phase, and points towards the motor.",
         )
-    rows = [task.channels.index(channel) for channel in names]
-    phases, unit = window[rows].astype(np.float64), task.units[rows[0]]
+    unit = next(unit for channel, unit in zip(task.channels, task.units, strict=True) if channel in names)
     if kind in ("quietest", "level"):
         return _level(subject, values, unit, card)
     if kind == "rotation":
         return reversed_rotation(subject)
+    three = three_phases(window[None].astype(np.float64), task, names)
+    assert three is not None
+    phases = three[0]
     rms = np.sqrt((phases**2).mean(axis=1))
     listed = ", ".join(f"{channel} {value:.3g}" for channel, value in zip(names, rms, strict=True))
     if kind == "balance" and values[name] < card.limits.measures[name][0][0]:

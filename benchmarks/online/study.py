@@ -17,7 +17,7 @@ from statorbench.simulator.loading import RecipeLike, load_recipe
 from statorbench.simulator.recipe import Recipe
 
 FORMAT_VERSION = 1
-BATCH_VALUES = 2**21  # of the windows that the model is given at once
+BATCH_VALUES = 2**20  # of the windows that the model is given at once
 
 
 def run_online(

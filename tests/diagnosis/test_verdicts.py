@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from statorbench.diagnosis import diagnose, plot_diagnoses
-from statorbench.recordings import InputError
+from statorbench.diagnosis import complete_card, diagnose, plot_diagnoses
+from statorbench.recordings import InputError, Preparation, prepare
 
 SIX = ("va", "vb", "vc", "ia", "ib", "ic")
 
@@ -115,6 +115,15 @@ def test_reversal_is_caught_where_the_supply_aliases(make_model, motor):
     coarse = make_model(sample_time_ms=10)
     assert diagnose(coarse, motor("b")).cause is None
     assert diagnose(coarse, motor("b")[[0, 2, 1]]).cause == "rotation"
+
+
+def test_a_model_of_two_clamps_notices_reversal_too(model, motor, make_dataset):
+    prepared = prepare(make_dataset(samples=200), Preparation(channels=("ia", "ic")))
+    two = type(model)(prepared.task)
+    two.probabilities = lambda windows: np.tile(np.float32([0.1, 0.8, 0.1]), (len(windows), 1))
+    two.card = complete_card(two, prepared)
+    assert diagnose(two, motor("a")[[0, 2]]).verdict == "a"
+    assert diagnose(two, motor("a")[[0, 1]]).cause == "rotation"
 
 
 def test_clamps_on_the_wrong_voltages_are_refused(make_model, motor):

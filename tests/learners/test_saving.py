@@ -1,6 +1,7 @@
 import json
 import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,13 @@ def test_every_saveable_learner_comes_back_the_same(name, tmp_path):
     loaded = learners.load(tmp_path / "m")
     assert loaded.card == trained.card
     np.testing.assert_allclose(loaded.probabilities(WINDOWS), trained.probabilities(WINDOWS), atol=1e-6)
+
+
+def test_a_file_of_format_version_1_still_gives_its_answers():
+    model = learners.load(Path(__file__).parent / "data" / "version-1.model")
+    window = np.cos(np.arange(300, dtype=np.float32)).reshape(1, 3, 100)
+    np.testing.assert_allclose(model.probabilities(window), [[0.33762, 0.31895, 0.34343]], atol=2e-5)
+    assert model.card.limits.frequency_hz == pytest.approx((50, 50), abs=0.5)
 
 
 def test_a_model_is_replaced_only_by_force(saved):
