@@ -95,7 +95,8 @@ class Backlog:
 
     def unfinished(self) -> list[tuple[Entry, int]]:
         """Return each distinct cell that has no result, with its number of trainings, the search's included."""
-        found, seen = [], set()
+        found = []
+        seen: set[str] = set()
         for entry in self._study.entries:
             if entry.cell.key in seen or self.is_done(entry):
                 continue

@@ -109,7 +109,7 @@ class Grid:
         data_keys = [key for key in sorted(DATA_KEYS) if key != "train_windows" or key in values]
         defaults = learners.resolve(learner, experiment.budget, {})
         names_data = bool(changes.keys() & DATA_KEYS)
-        row = {
+        row: dict[str, Any] = {
             "experiment": experiment.name,
             "learner": learner,
             "sample_time_ms": preparation.sample_time_ms or round(1000 / header.sample_rate_hz, 6),

@@ -123,7 +123,7 @@ def _entries(
 ) -> list[Entry]:
     grids = [Grid(each, sources[each.dataset], sources.get(each.test_dataset or "")) for each in experiments]
     check_size(experiments, {grid.experiment.name: grid.split.folds for grid in grids})
-    entries = []
+    entries: list[Entry] = []
     for grid in grids:
         experiment = grid.experiment
         if experiment.reference and not set(experiment.reference) & set(experiment.learners):

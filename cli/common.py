@@ -82,7 +82,7 @@ def progress_bar(description: str, total: float | None = None) -> Iterator[Calla
     from rich.progress import Progress, TimeElapsedColumn
 
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), "left,", TimeElapsedColumn(), "gone")
+    columns: tuple[Any, ...] = (*Progress.get_default_columns(), "left,", TimeElapsedColumn(), "gone")
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=1e9
     ) as progress:

@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib
 import seaborn as sns
+from cycler import cycler
 from matplotlib.figure import Figure
 
 from statorbench.recordings.errors import InputError
@@ -30,7 +31,7 @@ def figure(path: StrPath, width: float = 7, height: float = 4, *, force: bool = 
     style: Any = {
         **sns.axes_style("whitegrid"),
         **sns.plotting_context("paper"),
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+        "axes.prop_cycle": cycler(color=PALETTE),
         "font.family": "DejaVu Sans",
         "grid.color": "0.9",
         "text.parse_math": False,  # a dollar sign in a label is only a dollar sign

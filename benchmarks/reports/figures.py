@@ -48,7 +48,7 @@ def _panels(drawn: Figure, count: int, most_columns: int, **options: Any) -> lis
 
 
 def _legend(drawn: Figure) -> None:
-    lines = {line.get_label(): line for axis in drawn.axes for line in axis.containers}
+    lines: dict[Any, Any] = {line.get_label(): line for axis in drawn.axes for line in axis.containers}
     drawn.legend(lines.values(), list(map(str, lines)), loc="outside right center", frameon=False)
 
 

@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -72,9 +74,12 @@ def test_killed_ten_times_a_study_ends_as_an_undisturbed_one(bench):
     pd.testing.assert_frame_equal(resumed[SCORES], run_study(study, "calm", jobs=2).results[SCORES])
 
 
-def test_ctrl_c_leaves_no_process_and_no_port_was_open(bench):
+def test_ctrl_c_leaves_no_process_and_no_port_was_open(bench, request):
     study = bench.study(learners=[bench.learner()], grid={"pause": 600}, seeds=[0, 1, 2])
-    run = start("statorbench.cli", "run", study, "--jobs", 2, start_new_session=True)
+    # A test run in the background inherits a deaf SIGINT.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    run = start("statorbench.cli", "run", study, "--jobs", 2, start_new_session=True, preexec_fn=listen)
+    request.addfinalizer(run.kill)
     wait_until(lambda: len(bench.fits()) == 2)
     family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
     ports = [connection for process in family for connection in process.net_connections()]
@@ -91,6 +96,8 @@ def test_a_cluster_without_a_shared_disk_gives_the_local_scores_though_a_worker_
         {"name": "recipe", "dataset": "quickstart", "recordings": 40, "learners": ["sequence"]},
     ]
     study = bench.study(experiments=experiments, grid={"snr_db": [0]})
+    local = run_study(study, "local", jobs=1).results
+    Path("fits.log").unlink()
     homes = [tmp_path_factory.mktemp("worker") for _ in range(2)]
     with ExitStack() as stack:
         loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -106,14 +113,14 @@ def test_a_cluster_without_a_shared_disk_gives_the_local_scores_though_a_worker_
             stack.callback(workers[-1].kill)
         cluster.wait_for_workers(2, timeout=120)
 
-        def kill_one_midway(done, total):
-            if len({line.split()[-1] for line in bench.fits()}) == 2:
-                workers[0].kill()
+        def kill_one_midway():
+            wait_until(lambda: len(bench.fits()) >= 2)
+            os.kill(int(bench.fits()[-1].split()[-1]), signal.SIGKILL)
 
-        remote = run_study(
-            study, "remote", scheduler=cluster.scheduler_address, progress=kill_one_midway
-        ).results
-        assert workers[0].wait(10) == -signal.SIGKILL
+        killing = stack.enter_context(ThreadPoolExecutor(1)).submit(kill_one_midway)
+        remote = run_study(study, "remote", scheduler=cluster.scheduler_address).results
+        killing.result()
+        assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
     assert all(list(home.glob("datasets/*.h5")) for home in homes)
     assert (remote["status"] == "ok").all()
-    pd.testing.assert_frame_equal(remote[SCORES], run_study(study, "local", jobs=1).results[SCORES])
+    pd.testing.assert_frame_equal(remote[SCORES], local[SCORES])
