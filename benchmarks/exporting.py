@@ -109,7 +109,11 @@ def _windows(
             )
         other = prepare_like_training(card, open_dataset(test_data))
         parts = [vars(part).values() for part in (other.train, other.validation, other.test)]
-        return own and own.train, Windows(*map(np.concatenate, zip(*parts, strict=True))), "test data"
+        return (
+            own.train if own else None,
+            Windows(*map(np.concatenate, zip(*parts, strict=True))),
+            "test data",
+        )
     if own is None:
         return None, None, ""
     return (own.train, own.test, "test") if len(own.test) else (own.train, own.validation, "validation")
@@ -121,7 +125,7 @@ def _calibration_windows(training: Windows) -> Signals:
     count = min(CALIBRATION_WINDOWS, CALIBRATION_SAMPLES // training.signals.shape[2]) // len(classes)
     shuffle = np.random.default_rng(0).permutation
     rows = [shuffle(np.flatnonzero(training.targets == k))[: max(count, FEWEST_PER_CLASS)] for k in classes]
-    return training.signals[np.concatenate(rows)]
+    return training[np.concatenate(rows)].signals
 
 
 def _compare(content: bytes, windows: Windows, expected: Signals, part: str) -> Comparison:

@@ -98,7 +98,11 @@ def contenders(model: Predictor, runtimes: Sequence[str] = (), device: str = "cp
     if isinstance(model, OnnxPredictor):
         found, kind = _exported(model), "an exported file"
     else:
-        found, kind = Contender(model, CLASSIFIER_RUNTIME, None, None, _saved_bytes(model)), "no network"
+        parameters = model.parameters if isinstance(model, Trained) else None
+        found, kind = (
+            Contender(model, CLASSIFIER_RUNTIME, parameters, None, _saved_bytes(model)),
+            "no network",
+        )
     # Asking for PyTorch asks for a model as it was trained, which a classifier can give.
     if runtimes and found.runtime.replace(CLASSIFIER_RUNTIME, "torch") not in runtimes:
         raise InputError(
@@ -125,7 +129,10 @@ def _network(network: TrainedNetwork, runtimes: Sequence[str], device: str) -> I
         yield _exported(OnnxPredictor(content))
     if "onnx-int8" in wanted:
         noise = export.typical_windows(network.on("cpu"), NOISE_WINDOWS)
-        yield _exported(OnnxPredictor(export.to_int8(content, noise, search=False)))
+        quantised = OnnxPredictor(export.to_int8(content, noise, search=False))
+        if not float(quantised.metadata["int8_share"]):
+            logger.info("%s has no convolution to quantise, so onnx-int8 is in fp32.", network.card.learner)
+        yield _exported(quantised)
 
 
 def _exported(model: OnnxPredictor) -> Contender:

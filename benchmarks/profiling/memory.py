@@ -44,7 +44,7 @@ def _in_torch(network: Any, window: Signals) -> int:
             return result
 
     signals = torch.from_numpy(window)
-    with torch.no_grad(), Watch():
+    with torch.inference_mode(), Watch():  # type: ignore[no-untyped-call]
         network(signals)
     return max(totals)
 

@@ -153,5 +153,5 @@ def _trim_taps(conv: ir.Node, sizes: Shape, outputs: Shape) -> None:
     if (end - first == kernel).all() or (end <= first).any():
         return
     pads = [*(before - first).tolist(), *np.maximum(0, travel + end - before - sizes).tolist()]
-    kept = weight[(..., *map(slice, first, end))]
+    kept = weight[(slice(None), slice(None), *map(slice, first, end))]
     replace(conv, rebuild(conv, source(conv), kept, bias, pads=pads, kernel_shape=list(kept.shape[2:])))

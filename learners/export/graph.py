@@ -92,7 +92,9 @@ def as_value(graph: ir.Graph, operand: Operand) -> ir.Value:
     names = (f"constant_{count}" for count in itertools.count(len(graph.initializers)))
     name = next(name for name in names if name not in graph.initializers)
     tensor = ir.tensor(np.array(operand, order="C"), name=name)
-    value = ir.Value(name=name, const_value=tensor, type=ir.TensorType(tensor.dtype), shape=tensor.shape)
+    value = ir.Value(
+        name=name, const_value=tensor, type=ir.TensorType(tensor.dtype), shape=ir.Shape(operand.shape)
+    )
     graph.register_initializer(value)
     return value
 

@@ -140,7 +140,8 @@ def test_the_command_gives_json_csv_and_a_plot(command, tmp_path):
         itertools.product(runtimes, (1, 2), (1, 4))
     )
     network = learners.untrained("skowron-cnn1", example_task(64, 3, 4), {"filters": 8})
-    assert {row["parameters"] for row in rows} == {network.parameters, None}
+    assert {row["parameters"] for row in rows[:12]} == {network.parameters}
+    assert rows[-1]["macs"] is None
     for row in rows:
         assert 0 < row["latency_ms_p50"] <= row["latency_ms_p99"]
         assert row["real_time_share"] * row["windows_per_s"] == pytest.approx(1000 / 16)

@@ -91,7 +91,7 @@ def test_every_network_matches_pytorch(name, prepared):
     onnx.checker.check_model(content, full_check=True)
     assert_matches(trained, content, prepared.test.signals)
     assert_int8_is_close(trained, content, prepared.train.signals[:32])
-    assert "BatchNormalization" not in operations(content) or name == "phasor-net"
+    assert "BatchNormalization" not in operations(content)
 
 
 @pytest.mark.parametrize(
