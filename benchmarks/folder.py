@@ -1,7 +1,7 @@
 """A study's output folder, which is its whole state."""
 
-import gzip
 import json
+import lzma
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +15,7 @@ from statorbench.recordings.files import StrPath, atomic_path, write_text
 from statorbench.recordings.schema import Strict, validate
 
 FORMAT_VERSION = 1
+PRESET = 4  # the first that finds the long repeats in lists of groups; higher ones only take more memory
 Shelf = Literal["cells", "costs", "audits"]
 
 
@@ -89,7 +90,7 @@ class Folder:
             yield
 
     def _file(self, shelf: Shelf, key: str | None) -> Path:
-        return self.path / shelf / f"{key}.json.gz"
+        return self.path / shelf / f"{key}.json.xz"
 
     def has(self, shelf: Shelf, key: str | None) -> bool:
         return self._file(shelf, key).exists()
@@ -98,15 +99,17 @@ class Folder:
         """Return what is kept under a key, or None."""
         file = self._file(shelf, key)
         try:
-            return json.loads(gzip.decompress(file.read_bytes()))
+            return json.loads(lzma.decompress(file.read_bytes()))
         except FileNotFoundError:
             return None
-        except (OSError, EOFError, ValueError) as error:
+        except (lzma.LZMAError, ValueError) as error:
             raise InputError(f"{file} is damaged ({error}). Delete it, and run the study again.") from None
 
     def put(self, shelf: Shelf, key: str, value: object) -> None:
         with atomic_path(self._file(shelf, key)) as scratch:
-            scratch.write_bytes(gzip.compress(json.dumps(value, separators=(",", ":")).encode(), mtime=0))
+            scratch.write_bytes(
+                lzma.compress(json.dumps(value, separators=(",", ":")).encode(), preset=PRESET)
+            )
 
     def model_path(self, key: str) -> Path:
         return self.path / "models" / f"{key}.safetensors"

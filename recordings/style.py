@@ -9,6 +9,7 @@ import matplotlib
 import seaborn as sns
 from cycler import cycler
 from matplotlib.figure import Figure
+from PIL import Image
 
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath, atomic_path, check_output
@@ -39,4 +40,10 @@ def figure(path: StrPath, width: float = 7, height: float = 4, *, force: bool = 
     with matplotlib.rc_context(style), atomic_path(path, force=force) as scratch:
         drawn = Figure((width, height), layout="constrained")
         yield drawn
-        drawn.savefig(scratch, format=Path(path).suffix[1:].lower(), dpi=110)
+        drawn.savefig(scratch, format=(kind := Path(path).suffix[1:].lower()), dpi=110)
+        if kind == "png":  # a palette of 256 colours looks the same, at a third of the size
+            with Image.open(scratch) as image:
+                compact = image.convert("RGB").quantize(
+                    method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
+                )
+            compact.save(scratch, kind)

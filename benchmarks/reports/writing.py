@@ -31,7 +31,7 @@ def report_study(folder: StrPath) -> Report:
 def write_report(folder: Folder, *, reuse: bool) -> Report:
     """With `reuse`, leave a report alone if nothing that it rests on has changed."""
     stamp = folder.path / ".reported"
-    kept = sorted(file.name for file in folder.path.glob("*/*.json.gz"))
+    kept = sorted(file.name for file in folder.path.glob("*/*.json.xz"))
     code = source_digest(Path(__file__).parents[1].rglob("*.py"))
     state = digest([source_digest([folder.path / "study.json"]), kept, code])
     whole = all((folder.path / name).exists() for name in (*OUTPUTS, stamp.name))

@@ -66,7 +66,7 @@ def test_killed_ten_times_a_study_ends_as_an_undisturbed_one(bench):
         run.kill()
         run.wait()
         wait_until(lambda children=children: all(map(has_ended, children)))
-        kept = {file: file.stat().st_mtime_ns for file in Path("out").glob("cells/*.gz")} | kept
+        kept = {file: file.stat().st_mtime_ns for file in Path("out").glob("cells/*.xz")} | kept
     assert kept
     resumed = run_study(study, "out", jobs=1).results
     assert kept == {file: file.stat().st_mtime_ns for file in kept}
