@@ -1,7 +1,7 @@
 """From a recipe to the kernel's rows: draws the values of some recordings, and sets their first state."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from statorbench.simulator.sensors import draw_sensors
 
 STALLED_SHARE = 0.2  # of the speed that the machine began with, relative to its set point
 RUNAWAY_SHARE = 3
-UNLIMITED = 1e30
 DEAD_TIME_ROUNDS = 2
 
 
@@ -44,9 +43,9 @@ class Batch:
     events: pd.DataFrame
 
     def part(self, first: int, count: int) -> "Batch":
-        arrays = (getattr(self, field.name)[first : first + count] for field in fields(self)[:-1])
+        parts = {field.name: getattr(self, field.name)[first : first + count] for field in fields(self)}
         events = self.events[self.events["recording"].between(first, first + count - 1)]
-        return Batch(*arrays, events.assign(recording=events["recording"] - first))  # type: ignore[call-arg]
+        return Batch(**parts | {"events": events.assign(recording=events["recording"] - first)})
 
 
 def refuse(table: pd.DataFrame, failed: NDArray[np.bool_], why: str) -> None:
@@ -83,10 +82,20 @@ def prepare_batch(recipe: Recipe, plan: Plan, numbers: Integers, turned: Floats 
         when = "after a change" if stage else "at the start"
         refuse(table, ~point.possible, f"can't carry its load {when}, even without a fault. {_mend(recipe)}")
     events = schedule.events(plan.step_s, recipe.sensors.samples / recipe.sensors.sample_rate_hz)
-    rewired = np.diff(schedule.active, axis=1, prepend=False).any(axis=2)
+    rewired = np.diff(schedule.active, axis=1, prepend=False).sum(axis=2) > 0
     return Batch(
-        *(numbers, rows, schedule.steps, rewired, stages.rows, stages.carry, schedule.onset, angle),
-        *(errors, seeds, table, events.assign(label=labels[events["recording"]])),
+        numbers=numbers,
+        rows=rows,
+        steps=schedule.steps,
+        rewired=rewired,
+        stages=stages.rows,
+        carry=stages.carry,
+        onset=schedule.onset,
+        angle=angle,
+        errors=errors,
+        seeds=seeds,
+        table=table,
+        events=events.assign(label=labels[events["recording"]]),
     )
 
 
@@ -110,13 +119,10 @@ def _operating_points(
         held_omega = schedule.targets["omega"][:, 0]
     elif load.speed_rpm is not None:
         held_omega = draws.number("speed_rpm", load.speed_rpm, keep=True) * motors.pole_pairs * math.pi / 30
-    if recipe.from_rest:
-        omega = schedule.targets["omega"][:, 0]
-        angle = np.zeros_like(omega) if held_angle is None else held_angle
-        return [operating_point.point_at_rest(sources, omega, held_omega, angle)]
+    omegas = schedule.targets["omega"]
 
     def solve(seen: Sources, stage: int) -> OperatingPoint:
-        given = (motors, seen, schedule.targets["omega"][:, stage], schedule.targets["load"][:, stage])
+        given = (motors, seen, omegas[:, stage].clip(1e-3), schedule.targets["load"][:, stage])
         if recipe.supply.control == "foc":
             return operating_point.field_oriented_point(*given, synchronous=synchronous)
         if synchronous:
@@ -128,7 +134,9 @@ def _operating_points(
         point = solve(sources, stage)
         for _ in range(DEAD_TIME_ROUNDS if recipe.supply.dead_time_s != 0 else 0):
             point = solve(sources.with_dead_time(np.abs(point.current), plan.step_s), stage)
-        points.append(point)
+        points.append(replace(point, possible=point.possible | (omegas[:, stage] == 0)))
+    if recipe.from_rest:
+        points[0] = operating_point.point_at_rest(sources, omegas[:, 0], held_omega, points[0])
     return points
 
 
@@ -201,10 +209,9 @@ def _fill_state(
 
 
 def _fill_watch(watch: NDArray[np.void], recipe: Recipe, plan: Plan, point: OperatingPoint) -> None:
-    _assign(watch, holding=1, load_angle=point.load_angle, angle_limit=UNLIMITED)
+    _assign(watch, holding=1, load_angle=point.load_angle, angle_limit=math.inf)
     _assign(watch, cycles_per_step=np.abs(point.supply_omega) * plan.step_s / (2 * math.pi))
-    if recipe.load.held or recipe.from_rest:
-        _assign(watch, slowest=-UNLIMITED, fastest=UNLIMITED)
+    if not recipe.can_stall:
         return
     _assign(watch, slowest=STALLED_SHARE * point.rotor_omega / point.supply_omega, fastest=RUNAWAY_SHARE)
     if recipe.machine.synchronous and not plan.foc:

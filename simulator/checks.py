@@ -34,7 +34,7 @@ INVERTER_KEYS = {"control", "dc_bus_v", "carrier_hz", "dead_time_s", "boost_pu",
 
 def check_recipe(recipe: Recipe, source: object) -> None:
     """Raise an InputError for the first thing in `recipe` that can't be."""
-    for check in (_nameplate, _circuit, _supply, _load, _changes, _sensors, _classes):
+    for check in (_nameplate, _circuit, _supply, _load, _changes, _sensors, _step, _classes):
         for place, cause in check(recipe):
             raise InputError(f"{source}, {place}: {cause}.")
 
@@ -160,6 +160,14 @@ def _sensors(recipe: Recipe) -> Problems:
             yield "sensors", f"{channel} has bits, so it needs a full_scale"
     if recipe.window_ms and recipe.window_ms > 1000 * sensors.duration_s * (1 + 1e-9):
         yield "window_ms", f"this is longer than the recordings' {sensors.duration_s:g} s"
+
+
+def _step(recipe: Recipe) -> Problems:
+    step_s, supply = recipe.simulation.step_s or 0, recipe.supply
+    if step_s * recipe.top_frequency_hz > 1 / 50:
+        yield "simulation.step_s", "a cycle of the supply needs at least 50 steps"
+    if supply.kind == "pwm" and step_s * highest(supply.carrier_hz) > 1 / 4:
+        yield "simulation.step_s", "a period of the carrier needs at least 4 steps"
 
 
 def _classes(recipe: Recipe) -> Problems:

@@ -183,7 +183,7 @@ def _modes(c: Floats, r: Floats, leakage: Floats, step_s: float) -> tuple[Floats
     """Mix the loops so that neither resistance nor leakage couples them. Return C, r and l, with l + h r = 1."""
     inductance = c.mT @ (leakage[..., None] * c)
     total = inductance + step_s * c.mT @ (r[..., None] * c)
-    unused = ~c.any(axis=-2)
+    unused = np.abs(c).sum(axis=-2) == 0
     scale, basis = np.linalg.eigh(total + unused[..., None] * np.eye(c.shape[-1]))
     if (scale < 1e-12).any():
         raise InputError(

@@ -30,7 +30,7 @@ class Motors:
 
     def drag(self, omega: Floats) -> Floats:
         """Return the torque of friction and fan."""
-        return omega * (self.friction + self.fan * np.abs(omega))
+        return np.asarray(omega * (self.friction + self.fan * np.abs(omega)))
 
 
 def draw_motors(recipe: Recipe, draws: Draws, of_machine: Draws) -> Motors:

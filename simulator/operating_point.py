@@ -1,6 +1,7 @@
 """The steady state of the healthy, balanced machine, in closed form."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from statorbench.simulator.drive import Sources
 from statorbench.simulator.kernel.layout import ROTOR_Q
 from statorbench.simulator.machine import Motors
 
-Phasors = NDArray[np.complex128]
+Phasors = NDArray[np.inexact[Any]]
 
 
 @dataclass(frozen=True)
@@ -104,10 +105,12 @@ def field_oriented_point(
 
 
 def point_at_rest(
-    sources: Sources, omega: Floats, held_omega: Floats | None, angle: Floats
+    sources: Sources, omega: Floats, held_omega: Floats | None, steady: OperatingPoint
 ) -> OperatingPoint:
-    """Return the machine without current, at the moment when the source is switched on."""
+    """Return the machine without current, as the source is switched on to bring it to `steady`."""
     nothing = np.zeros(len(omega), complex)
     voltage = nothing if "i_d_set" in sources.settings else nothing + sources.voltage(omega)
-    rotor_omega = np.zeros_like(omega) if held_omega is None else held_omega
-    return OperatingPoint(voltage, nothing, nothing, omega, rotor_omega, angle, np.ones(len(omega), bool))
+    rotor_omega, angle = (
+        (nothing.real, nothing.real) if held_omega is None else (held_omega, steady.load_angle)
+    )
+    return OperatingPoint(voltage, nothing, nothing, omega, rotor_omega, angle, steady.possible)

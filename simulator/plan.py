@@ -53,9 +53,7 @@ def make_plan(recipe: Recipe) -> Plan:
 def _longest_step_s(recipe: Recipe) -> float:
     if recipe.simulation.step_s is not None:
         return recipe.simulation.step_s
-    supply = recipe.supply
-    frequencies = [recipe.frequency_hz, *(change.frequency_hz or 0 for change in recipe.changes)]
-    frequency = max(map(highest, frequencies))
+    supply, frequency = recipe.supply, recipe.top_frequency_hz
     shaft = recipe.load.speed_rpm or 0
     rotor = max(highest(shaft), -lowest(shaft)) * recipe.machine.pole_pairs / 60
     rates = [

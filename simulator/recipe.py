@@ -9,7 +9,7 @@ from statorbench.recordings.channels import CURRENTS, UNITS
 from statorbench.recordings.errors import suggest
 from statorbench.recordings.header import Split
 from statorbench.recordings.schema import Strict
-from statorbench.simulator.draws import Count, Drawn, NonNegative, Number, Positive, Range, within
+from statorbench.simulator.draws import Count, Drawn, NonNegative, Number, Positive, Range, highest, within
 
 PHASES = ("a", "b", "c")
 PAIRS = ("ab", "bc", "ca")
@@ -270,5 +270,14 @@ class Recipe(Strict):
         return self.machine.rated_frequency_hz if given is None else given
 
     @property
+    def top_frequency_hz(self) -> float:
+        return max(map(highest, [self.frequency_hz, *(change.frequency_hz or 0 for change in self.changes)]))
+
+    @property
     def from_rest(self) -> bool:
         return self.simulation.start == "rest"
+
+    @property
+    def can_stall(self) -> bool:
+        """Whether the shaft is free, and has an operating point to lose."""
+        return not (self.load.held or self.from_rest)

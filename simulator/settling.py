@@ -36,7 +36,7 @@ def run_batch(recipe: Recipe, plan: Plan, batch: Batch) -> Piece:
     start_angle, watch = _start_angle(plan, batch), batch.rows["watch"]
     watch["held_steps"] = -plan.lead_steps
     signals = _record(recipe, plan, batch)
-    lost = np.where(watch["holding"] > 0, np.nan, watch["held_steps"].clip(0))
+    lost = np.where(recipe.can_stall & (watch["holding"] == 0), watch["held_steps"].clip(0), np.nan)
     _check_end(recipe, plan, batch, lost)
     table = batch.table.assign(start_angle_rad=start_angle, fault_stall_s=lost * plan.step_s)
     add_common_mode(recipe.sensors, signals, batch.table)
@@ -75,7 +75,7 @@ def _settle(recipe: Recipe, plan: Plan, batch: Batch, rounds: Integers | None = 
         going &= restless & (elapsed_s < limit_s) if rounds is None else taken < rounds
         if not going.any():
             break
-    lost, hunting = rows["watch"]["holding"] == 0, changes.max(axis=1) > NEARLY_STEADY
+    lost, hunting = recipe.can_stall & (rows["watch"]["holding"] == 0), changes.max(axis=1) > NEARLY_STEADY
     refuse(batch.table, lost & ~standing, f"stalls or slips a pole while healthy. {_steadier(recipe)}")
     refuse(batch.table, hunting & ~standing, f"keeps hunting while healthy. {_steadier(recipe)}")
     if plan.foc:

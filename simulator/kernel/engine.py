@@ -1,6 +1,5 @@
 """The time loop, and the entry point that Python calls."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -171,7 +170,7 @@ def record_block(buffer: Any, tile: Any, schedule: Any, picks: Any, out: Any, fi
             write_tile(tile, slot + 1, out, first, sample - slot)
 
 
-def _entry_point(source: int) -> Callable[..., None]:
+def _entry_point(source: int) -> Any:
     def run(
         plan: Plan, rows: Any, settle_steps: int, schedule: Any, picks: Any, out: Any, scratch: Any
     ) -> None:

@@ -44,12 +44,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-class LanesType(types.Type):
+class LanesType(types.Type):  # type: ignore[misc]
     def unify(self, typingctx: Any, other: Any) -> Any:
         return self if isinstance(other, types.Float | types.Integer) else None
 
 
-class RecordType(types.Type):
+class RecordType(types.Type):  # type: ignore[misc]
     """A pointer to the rows of a [row, lane] buffer that hold the fields of one class of layout.py."""
 
     def __init__(self, layout: type, item: Any) -> None:
@@ -120,7 +120,7 @@ _define([math.sqrt], 1, _llvm("llvm.sqrt"))
 
 
 @infer_getattr
-class _Fields(AttributeTemplate):
+class _Fields(AttributeTemplate):  # type: ignore[misc]
     key = RecordType
 
     def generic_resolve(self, record: RecordType, name: str) -> Any:

@@ -230,8 +230,8 @@ def row_dtype(plan: Plan) -> np.dtype[np.void]:
 
 
 # Where each part of a row begins. The harmonics and the filters follow the loops.
-_PARTS = (Machine, Drive, Watch, Signals, Targets, Network)
-MACHINE, DRIVE, WATCH, SIGNALS, TARGETS, NETWORK, TERMINALS = accumulate(
-    (len(record(layout)) for layout in _PARTS), initial=0
+_PARTS = (Machine, Drive, Watch, Signals, Targets, Network, Terminal, Terminal, Terminal)
+MACHINE, DRIVE, WATCH, SIGNALS, TARGETS, NETWORK, TERMINALS, _, _, LOOPS = accumulate(
+    (len(layout.__annotations__) for layout in _PARTS), initial=0
 )
-LOOPS, LOOP_SIZE = TERMINALS + 3 * len(record(Terminal)), len(record(Loop))
+LOOP_SIZE = len(Loop.__annotations__)

@@ -16,7 +16,7 @@ def normal_quantiles() -> NDArray[np.float32]:
     """Return 65,536 equally likely values of a unit Gaussian, which reach 4.3."""
     quantile = NormalDist().inv_cdf
     upper = np.array([quantile(0.5 + (k + 0.5) / 65536) for k in range(32768)])
-    return (np.concatenate([-upper, upper]) / np.sqrt(np.mean(upper**2))).astype(np.float32)
+    return np.asarray(np.concatenate([-upper, upper]) / np.sqrt(np.mean(upper**2)), np.float32)
 
 
 def _spoil(signals: Any, channel: int, errors: Any, seeds: Any, quantiles: Any) -> None:

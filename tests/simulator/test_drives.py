@@ -103,6 +103,18 @@ def test_a_field_oriented_start_keeps_to_the_current_limit(bench, name):
     assert run["speed"].iloc[-1] == approx(30 * math.pi, rel=0.005)
 
 
+def test_a_ramp_from_standstill():
+    keys = {"supply": {"kind": "averaged", "frequency_hz": 0}, "simulation": {"start": "rest"}}
+    keys |= {"sensors": {"channels": ["speed"], "duration_s": 1}}
+    ramp = {"start_s": 0, "frequency_hz": 50, "ramp_s": 0.5}
+    speed = simulate("induction-5hp", changes=[ramp], **keys)["speed"]
+    assert [speed.iat[0], speed[0.1:0.4].mean(), speed.iat[-1]] == approx(
+        [0, 25 * math.pi, 50 * math.pi], rel=0.03
+    )
+    with pytest.raises(InputError, match="can't carry its load after a change"):
+        simulate("induction-5hp", changes=[ramp], load={"torque_pu": 8}, **keys)
+
+
 def test_ramps_and_steps_arrive_when_they_should(bench):
     changes = [
         {"start_s": 0.2, "frequency_hz": 50, "ramp_s": 1},

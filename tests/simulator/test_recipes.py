@@ -1,12 +1,14 @@
 import json
+import re
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
 from statorbench.recordings import InputError
-from statorbench.simulator import MACHINES, RECIPES, load_recipe, recipe_header, recipe_identity
+from statorbench.simulator import MACHINES, RECIPES, Recipe, load_recipe, recipe_header, recipe_identity
 
 RECIPE = """
 recordings = 4
@@ -63,6 +65,7 @@ TURNS = 'kind = "inter-turn", phase = "a", turns = 3'
         ('"short"', '"healthy"', "'healthy' is used twice"),
         ("recordings = 4", "recordings = 900000000", "GB are free"),
         ("recordings = 4", 'extends = "motor.toml"', "extends itself"),
+        ("[load]", "[simulation]\nstep_s = 0.001\n[load]", "needs at least 50 steps"),
         ("[load]", "[load", "is not valid TOML"),
     ],
 )
@@ -123,3 +126,14 @@ print(*sorted({path.stem for path in used if path.parent.name != "kernel"} - set
 """
     found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert found.stdout.split() == ["catalogue", "checks", "loading"]
+
+
+def test_the_manual_names_every_key():
+    page = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text("utf-8")
+    schema = Recipe.model_json_schema()
+    tables = [
+        schema,
+        *(table for name, table in schema["$defs"].items() if name not in ("Range", "Split", "PerPhase")),
+    ]
+    keys = {key for table in tables for key in table["properties"]}
+    assert {key for key in keys if not re.search(rf"[`\[.]{key}[`\]]", page)} == set()
