@@ -70,6 +70,11 @@ def find_clock(
     times = _finite(head[axes[0]]) if axes else np.empty(0)
     if len(times) < 2:
         rate = _choose(raw.name, reading, fallback, "it has no time column")
+        if not (given or stated):
+            note(
+                raw.name,
+                f"it has no time column, so its rate is taken as {rate:g} Hz. --sample-rate sets it.",
+            )
         return Clock(rate, seconds=1 / (stated or rate))
     column = columns[axes[0]]
     wraps = column.unit == TIME_OF_DAY
