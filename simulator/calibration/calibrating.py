@@ -15,19 +15,20 @@ from statorbench.recordings.phasors import Complex, Real, estimate_frequency, sy
 from statorbench.recordings.readers.reading import Reading
 from statorbench.recordings.readers.source import Source, read_signals
 from statorbench.simulator.calibration import screening, surroundings
-from statorbench.simulator.calibration.drafts import Draft
+from statorbench.simulator.calibration.drafts import Draft, settled
 from statorbench.simulator.calibration.fitting import fit
 from statorbench.simulator.calibration.loops import describe_loops
 from statorbench.simulator.calibration.measuring import Measurement, measure, read_start
 from statorbench.simulator.calibration.motor import describe_motor
 from statorbench.simulator.calibration.twin import Twin
+from statorbench.simulator.draws import highest, lowest
 from statorbench.simulator.generation import simulate_dataset
 from statorbench.simulator.loading import RecipeLike, load_recipe
 from statorbench.simulator.recipe import Recipe
 
 Recording = StrPath | Source
 MOST_RECORDINGS = 16
-PLOTTED_RECORDINGS = 400
+PLOTTED_RECORDINGS, PLOTTED_CYCLES = 400, 6
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,19 @@ class Calibration:
 
     def _unbalances(self) -> dict[str, Complex]:
         """Return I-/I+ of a sample of each class, once its fault has settled."""
-        draft, slowest_hz = Draft.of(self.recipe), min(each.frequency_hz for each, _ in self.pairs)
-        rate = max(2000, 10 * round(self.recipe.machine.rated_frequency_hz))
-        draft.keys["sensors"] |= {"channels": CURRENTS, "sample_rate_hz": rate, "duration_s": 6 / slowest_hz}
-        for key in ("changes", "window_ms", "simulation"):
-            draft.keys.pop(key, None)
-        for fault in (fault for entry in draft.keys["classes"] for fault in entry.get("fault", ())):
-            for key in ("start_s", "end_s", "duration_s", "every_s"):
-                fault.pop(key, None)
-        sample = simulate_dataset(
-            draft.keys | {"recordings": max(PLOTTED_RECORDINGS, len(self.recipe.classes))}
-        )
+        draft = Draft.of(self.recipe)
+        rate = max(2000, 10 * round(highest(self.recipe.frequency_hz)))
+        duration_s = PLOTTED_CYCLES / lowest(self.recipe.frequency_hz)
+        keys = {key: draft.keys[key] for key in ("machine", "supply", "load")} | {
+            "recordings": max(PLOTTED_RECORDINGS, len(self.recipe.classes)),
+            "sensors": draft.keys["sensors"]
+            | {"channels": CURRENTS, "sample_rate_hz": rate, "duration_s": duration_s},
+            "classes": [
+                entry | {"fault": [*map(settled, entry.get("fault", ()))]} for entry in draft.keys["classes"]
+            ],
+        }
+        with located("The calibrated recipe"):
+            sample = simulate_dataset(keys)
         ratios = symmetrical_components(
             sample.signals, estimate_frequency(sample.signals, rate), rate
         ).unbalance
@@ -173,9 +176,9 @@ def _without_gains(
     sound = [each for each in raw if each.label == healthy]
     currents = voltages = np.ones(3)
     if screening.three_wires(recipe):
-        currents = screening.find_gains([each.currents for each in sound])
+        currents = screening.find_gains([each.currents for each in raw], [each.currents for each in sound])
     if recorded := [each.voltages for each in sound if each.voltages]:
-        voltages = screening.find_gains(recorded)
+        voltages = screening.find_gains(recorded, recorded)
     found = [
         replace(
             each,

@@ -8,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from statorbench.simulator.checks import TIMING
 from statorbench.simulator.recipe import Recipe
 
 Keys = dict[str, Any]
@@ -38,6 +39,11 @@ def middle(value: Any) -> Any:
     return [middle(inner) for inner in value] if isinstance(value, list) else value
 
 
+def settled(fault: Keys) -> Keys:
+    """Return a fault's keys without its timing, so that it is already there."""
+    return {key: value for key, value in fault.items() if key == "kind" or key not in TIMING}
+
+
 @dataclass
 class Draft:
     """Keys are addressed by dotted paths, such as `supply.voltage_v`."""
@@ -47,10 +53,11 @@ class Draft:
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Draft":
-        """Start from what a recipe states. Its sensors are written out, as the user must match them."""
+        """Start from what a recipe states. Its supply's kind and its sensors are written out even if default."""
         keys = recipe.model_dump(mode="json", exclude_defaults=True)
         sensors = recipe.sensors.model_dump(mode="json", include={"channels", "sample_rate_hz", "duration_s"})
-        return cls(keys | {"sensors": sensors | keys.get("sensors", {})})
+        shown = {"sensors": sensors, "supply": {"kind": recipe.supply.kind}, "load": {}}
+        return cls(keys | {name: table | keys.get(name, {}) for name, table in shown.items()})
 
     def copy(self) -> "Draft":
         return copy.deepcopy(self)
@@ -95,8 +102,8 @@ class Draft:
             if any(inner.startswith(f"{path}.") for inner in self.reasons):
                 yield from (f"{key}.{line}" for line in self._lines(f"{path}.", value))
             else:
-                reason = self.reasons.get(path)
-                yield f"{key} = {_inline(value)}" + (f"  # {reason}" if reason else "")
+                reason, lone = self.reasons.get(path), key in ("phase", "phases") and len(value) == 1
+                yield f"{key} = {_inline(value[0] if lone else value)}" + (f"  # {reason}" if reason else "")
 
 
 def _inline(value: Any) -> str:

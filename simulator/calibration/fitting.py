@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from statorbench.recordings.errors import InputError, located
 from statorbench.recordings.phasors import Real
 from statorbench.simulator.calibration.measuring import Measurement
-from statorbench.simulator.calibration.twin import Twin, Values
+from statorbench.simulator.calibration.twin import FARTHEST_AXIS_DEG, Twin, Values
 
 logger = logging.getLogger(__name__)
 # How closely a recording tells each figure, and the twin can be expected to follow it.
@@ -19,6 +19,8 @@ CONTROLLED_VOLTAGE_SIGMA = 0.05  # under current control, the voltage follows fr
 MOST_EVALUATIONS = 20
 STALLED = 1e4
 POOR_SIZE, WRONG_SIZE = 0.03, 0.2
+UNUSUAL_FLUX = math.log(1.6)
+UNUSUAL_AXIS_DEG = 35
 WRONG_SUPPLY = 0.02  # the V-/V+ that would have to be there, unrecorded, for a label to be right
 FAINTEST_LOOP = 40  # times the winding's own impedance
 
@@ -71,6 +73,11 @@ def fit(twin: Twin) -> Fit:
     for index, measured in enumerate(twin.found):
         with located(measured.name):
             _check(twin, result, index)
+    if abs(flux := result.values["flux"]) > UNUSUAL_FLUX:
+        logger.warning(
+            "%s came out %.2g times its usual value. Check --scale, and that load.%s covers the recordings.",
+            *(twin.flux(result.values)[0], math.exp(flux), twin.load_key),
+        )
     return result
 
 
@@ -114,12 +121,19 @@ def _check(twin: Twin, result: Fit, index: int) -> None:
     supply = complex(values.get(f"{index} unbalance_x", 0), values.get(f"{index} unbalance_y", 0))
     missed = abs(simulated.currents.unbalance - measured.currents.unbalance)
     loop = twin.loops(values).get(fault["kind"])
+    axis_deg = abs(loop.axis_deg) if loop else 0
     if (
         (not measured.voltages and abs(supply) > WRONG_SUPPLY)
+        or axis_deg > FARTHEST_AXIS_DEG - 1
         or missed > max(0.01, abs(measured.currents.unbalance) / 3)
         or (loop and fault["kind"] == "inter-turn" and abs(loop.extra) > FAINTEST_LOOP * abs(loop.own))
     ):
         raise InputError(
             f"no fault of class {measured.label!r} explains {measured.currents.summary()}. "
             "Check the label, and which channel is which phase."
+        )
+    if axis_deg > UNUSUAL_AXIS_DEG:
+        logger.warning(
+            "%s: the shorted turns seem to lie %.0f degrees off their phase's axis. Check the label's phase.",
+            *(measured.name, axis_deg),
         )

@@ -9,6 +9,7 @@ from statorbench.recordings.phasors import Complex, Real, symmetrical_components
 from statorbench.recordings.style import PALETTE, figure
 from statorbench.simulator.calibration.measuring import Measurement
 
+LABEL_BOX = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
 SHOWN_CYCLES, MOST_WAVEFORMS = 2, 4
 
 
@@ -27,7 +28,7 @@ def plot_calibration(
         rows = left.subplots(len(shown), squeeze=False)[:, 0]
         for axes, (measured, twin) in zip(rows, shown, strict=True):
             _waveforms(axes, measured, twin, gains)
-        rows[0].legend(ncols=3, loc="lower right")
+        left.legend(*rows[0].get_legend_handles_labels(), ncols=3, loc="outside lower center")
         rows[-1].set_xlabel("Time (ms)")
         _unbalance(right.subplots(), [measured for measured, _ in pairs], classes)
 
@@ -51,9 +52,9 @@ def _unbalance(axes: Axes, measured: list[Measurement], classes: dict[str, Compl
     for index, (label, ratios) in enumerate(classes.items()):
         axes.plot(100 * ratios.real, 100 * ratios.imag, ".", color=PALETTE[index % len(PALETTE)], alpha=0.6)
         centre = 100 * np.median(ratios.real), 100 * np.median(ratios.imag)
-        axes.annotate(label, centre, xytext=(8, 6), textcoords="offset points")
+        axes.text(*centre, label, ha="center", va="center", zorder=2, bbox=LABEL_BOX)
     points = 100 * np.concatenate([each.currents.windows.unbalance for each in measured])
-    axes.plot(points.real, points.imag, "kx", label="measured")
+    axes.plot(points.real, points.imag, "kx", label="measured", zorder=3)
     axes.set(
         title="Unbalance I-/I+ of the recipe's classes", xlabel="Real part (%)", ylabel="Imaginary part (%)"
     )

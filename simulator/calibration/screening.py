@@ -16,6 +16,7 @@ LEAST_CURRENT_PU = 1 / 3  # a synchronous motor can idle on nearly none, which w
 LOCKED_ROTOR, LOCKED_ROTOR_DOUBT = 5.5 * np.exp(-1j * np.radians(55)), 0.4
 MOST_ZERO_SHARE = 0.2
 MAINS_TOLERANCE, INVERTER_TOLERANCE = 0.03, 0.25
+MOST_CURRENT_PU = 1.4
 MOST_UNSTEADY = 0.15
 
 
@@ -53,17 +54,17 @@ def three_wires(recipe: Recipe) -> bool:
     return recipe.machine.connection != "star-grounded"
 
 
-def find_gains(sets: list[Phases]) -> Real:
-    """Return the three sensors' gains, relative to their mean, that make the signals add up to zero.
+def find_gains(sets: list[Phases], sound: list[Phases]) -> Real:
+    """Return the three sensors' gains, relative to their mean, that make all `sets` add up to zero.
 
-    Unequal gains make as much negative as zero sequence. If taking them out leaves the signals less balanced
-    than is usual, the zero sequence has another cause, and the gains stay 1.
+    Unequal gains make as much negative as zero sequence. If taking them out leaves the `sound` ones less
+    balanced than is usual, the zero sequence has another cause, and the gains stay 1.
     """
     phasors = np.concatenate([each.phasors / each.size for each in sets])
     rows = np.vstack([phasors.real, phasors.imag, np.full((1, 3), 1e3)])
     gains = 1 / np.linalg.lstsq(rows, np.append(np.zeros(len(rows) - 1), 3e3))[0]
-    before = np.mean([each.unbalance for each in sets])
-    after = np.mean([each.without(gains).unbalance for each in sets])
+    before = np.mean([each.unbalance for each in sound])
+    after = np.mean([each.without(gains).unbalance for each in sound])
     return np.asarray(gains if abs(after) <= max(abs(before), USUAL_UNBALANCE) else np.ones(3))
 
 
@@ -71,6 +72,11 @@ def check_sound(raw: Measurement, found: Measurement, recipe: Recipe, limit: flo
     """Refuse a healthy recording with more unbalance than its sensors and its supply explain."""
     mains, rated = recipe.supply.kind == "mains", recipe.machine.peak_current_a
     limit = limit or (SOUND_ON_MAINS if mains else SOUND_ON_INVERTER)
+    if found.currents.size > MOST_CURRENT_PU * rated:
+        raise InputError(
+            f"the sound motor draws {found.currents.size / 2**0.5:.3g} A, and is rated for {rated / 2**0.5:.3g} A. "
+            "Check --scale and machine.rated_current_a."
+        )
     # Gains excuse an unbalance only where they explain it away, or chance could hide a fault.
     currents = found.currents if abs(found.currents.unbalance) <= USUAL_UNBALANCE else raw.currents
     negative = abs(currents.typical.negative)

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
-from statorbench.simulator.calibration.drafts import Draft, Keys, middle
+from statorbench.simulator.calibration.drafts import Draft, Keys, middle, settled
 from statorbench.simulator.calibration.loops import LOOP_KEYS, Loop, own_impedance, shorted_share
 from statorbench.simulator.calibration.measuring import Measurement, measure
 from statorbench.simulator.calibration.surroundings import set_frequency_hz
-from statorbench.simulator.checks import TIMING
 from statorbench.simulator.circuit import AXES
 from statorbench.simulator.generation import simulate_dataset
 from statorbench.simulator.nameplate import CIRCUIT_KEYS, estimate_circuit
@@ -20,6 +19,7 @@ from statorbench.simulator.recipe import PHASES, Load, Recipe
 
 Values = dict[str, float]
 SIMULATED_CYCLES, SAMPLES_PER_CYCLE = 6, 20
+FARTHEST_AXIS_DEG = 50  # at 60, a section would belong to another phase
 LARGEST_LOOP = 100  # times the winding's own impedance
 
 
@@ -73,7 +73,7 @@ class Twin:
             if "inductance_h" in LOOP_KEYS[kind]:
                 unknowns[f"{kind} reactance"] = Unknown(0, 1.5, 0, most, 0.02, start=0.3)
             if "axis_deg" in LOOP_KEYS[kind]:
-                unknowns[f"{kind} axis"] = _about_zero(20, 50, 1)
+                unknowns[f"{kind} axis"] = _about_zero(20, FARTHEST_AXIS_DEG, 1)
             if len({shorted_share(fault, self.recipe.machine) for fault in faults}) > 1:
                 growth = _about_zero(0.3, 1, 0.05)
                 unknowns |= {f"{kind} resistance growth": growth, f"{kind} reactance growth": growth}
@@ -120,7 +120,7 @@ class Twin:
         """Return the key that sets the no-load current, and its value."""
         factor = math.exp(values["flux"])
         if self.recipe.machine.synchronous:
-            return "supply.excitation_pu", factor * self._keys.get("supply", {}).get("excitation_pu", 1)
+            return "supply.excitation_pu", factor * self._keys["supply"].get("excitation_pu", 1)
         return "machine.circuit.lm_h", factor * self.circuit["lm_h"]
 
     def turns(self, values: Values) -> Values:
@@ -138,9 +138,7 @@ class Twin:
 
     def _recipe_for(self, index: int, values: Values) -> Keys:
         found, fault, load = self.found[index], self.faults[index], values[f"{index} load"]
-        draft = Draft(
-            {key: self._keys[key] for key in ("machine", "supply", "load") if key in self._keys}
-        ).copy()
+        draft = Draft({key: self._keys[key] for key in ("machine", "supply", "load")}).copy()
         settings: dict[str, Any] = {
             "recordings": 1,
             "machine.spread": 0,
@@ -169,6 +167,5 @@ class Twin:
             draft.set(path, value)
         if fault:
             loop = self.loops(values).get(fault["kind"])
-            fault = {key: value for key, value in fault.items() if key == "kind" or key not in TIMING}
-            fault |= loop.keys(fault, self.recipe.machine) if loop else {}
+            fault = settled(fault) | (loop.keys(fault, self.recipe.machine) if loop else {})
         return draft.keys | {"classes": [{"label": found.label, "fault": [fault] if fault else []}]}
