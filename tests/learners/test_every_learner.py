@@ -90,6 +90,6 @@ def test_recordings_that_can_only_be_memorised_score_at_chance(name):
     header = Header(sample_rate_hz=1000, channels=("x", "y", "z"), units=("",) * 3, window_ms=SAMPLES)
     dataset = Dataset.from_pieces(header, [Piece(signals, table)])
     prepared = prepare(dataset, Preparation(split=Split(test=0.84)))
-    trained = train(prepared, name, epochs=6)
+    trained = train(prepared, name, epochs=6 if name in SLOW else 15)
     assert accuracy(trained, prepared.train) > 0.5  # so a leak would show
     assert accuracy(trained, prepared.test) < 0.4  # chance is 0.25, give or take 0.05
