@@ -68,6 +68,9 @@ def _fold_padding(pad: ir.Node) -> None:
     if foldable:
         reader.attributes["pads"] = ir.AttrInt64s("pads", pads.ravel().tolist())
         replace(pad, source(pad))
+    elif filler == 0 and reader.op_type == "MaxPool":
+        # ONNX Runtime 1.30 would fold these zeros all the same. It takes a negative zero for another number.
+        replace(pad, rebuild(pad, source(pad), amounts, np.float32(-0.0)))
 
 
 def _fold_batch_norm(norm: ir.Node, rank: int) -> None:

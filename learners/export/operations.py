@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from statorbench.recordings.task import Task
@@ -23,11 +24,14 @@ def count_macs(network: nn.Module, task: Task) -> int:
     def after(layer: nn.Module, inputs: Any, outputs: Any) -> None:
         corrections.append(2 * _recurrent_macs(layer, outputs[0].data) - counter.get_total_flops())
 
-    with ExitStack() as hooks, torch.no_grad(), counter:
+    with ExitStack() as undo, torch.no_grad(), sdpa_kernel(SDPBackend.MATH), counter:
+        # Nor does it see into fused attention.
+        undo.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
         for layer in network.modules():
             if isinstance(layer, nn.RNNBase):
-                hooks.enter_context(layer.register_forward_pre_hook(before))
-                hooks.enter_context(layer.register_forward_hook(after))
+                undo.enter_context(layer.register_forward_pre_hook(before))
+                undo.enter_context(layer.register_forward_hook(after))
         network(torch.ones(1, len(task.channels), task.samples))
     return int(counter.get_total_flops() + sum(corrections)) // 2
 

@@ -45,10 +45,12 @@ class LinkByPlace(nn.Module):
 
 def trace(network: nn.Module, example: Tensor) -> ir.Model:
     """Record one call. This takes a second where `capture` takes up to a minute, but knows fewer operations."""
-    file = io.BytesIO()
+    file, prepared = io.BytesIO(), _prepared(network)
+    # The tracer always turns its log on, and on a failure would print the whole graph to standard output.
+    prepared.register_forward_pre_hook(lambda *_: torch._C._jit_set_onnx_log_enabled(False))
     with _quietly():
         torch.onnx.export(
-            _prepared(network),
+            prepared,
             (example[:1],),
             file,  # type: ignore[arg-type]
             dynamo=False,
@@ -64,7 +66,8 @@ def trace(network: nn.Module, example: Tensor) -> ir.Model:
             node.attributes["perm"] = ir.AttrInt64s("perm", [axis % len(axes) for axis in axes])
     # The amounts of a padding start from a ConstantOfShape, which is otherwise never folded.
     optimizer.fold_constants(model, should_fold=lambda node: node.op_type == "ConstantOfShape" or None)
-    return optimizer.optimize(model)
+    with _quietly():
+        return optimizer.optimize(model)
 
 
 def capture(network: nn.Module, example: Tensor) -> ir.Model:

@@ -119,6 +119,11 @@ def test_macs_of_recurrent_networks_follow_from_their_layers():
     )
 
 
+def test_macs_include_attention():
+    layer = nn.TransformerEncoderLayer(100, 4, 64, batch_first=True).eval()  # the 8 channels are its tokens
+    assert count_macs(layer, TASK) == 8 * 100 * (4 * 100 + 2 * 8 + 2 * 64)
+
+
 def test_peak_memory_is_the_largest_pair_of_a_chain():
     layers = (nn.Linear(a, b, bias=False) for a, b in itertools.pairwise((800, 100, 900, 300, 500, 6)))
     network = learners.TrainedNetwork(

@@ -193,9 +193,10 @@ class Apply(nn.Module):
         return self.function(x)
 
 
-def test_what_tracing_lacks_is_captured():
+def test_what_tracing_lacks_is_captured(capfd):
     trained = own_network(lambda: nn.Sequential(Apply(lambda x: torch.fft.rfft(x).abs()), *head()))
     assert_matches(trained, to_onnx(trained), NOISE)
+    assert capfd.readouterr().out == ""  # or `profile --json` would be no JSON
 
 
 def test_a_graph_that_differs_from_pytorch_is_refused(traced_only):
