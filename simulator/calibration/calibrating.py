@@ -174,7 +174,8 @@ def _without_gains(
 ) -> tuple[list[Measurement], Real, Real]:
     """Return the measurements as equal sensors would give them, and the current and voltage sensors' gains."""
     sound = [each for each in raw if each.label == healthy]
-    currents = voltages = np.ones(3)
+    currents: Real = np.ones(3)
+    voltages = currents
     if screening.three_wires(recipe):
         currents = screening.find_gains([each.currents for each in raw], [each.currents for each in sound])
     if recorded := [each.voltages for each in sound if each.voltages]:

@@ -28,6 +28,11 @@ def rounded(value: float, digits: int = DIGITS) -> float:
     return float(f"{value:.{digits}g}")
 
 
+def ends(value: Any) -> list[float]:
+    """Return the numbers of a fixed value, a range or a list."""
+    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+
+
 def middle(value: Any) -> Any:
     """Return keys with each range and each list of numbers replaced by its middle."""
     if isinstance(value, dict):

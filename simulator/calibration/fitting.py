@@ -67,9 +67,8 @@ def fit(twin: Twin) -> Fit:
         guarded, start, jacobian, (low, high), x_scale=step, ftol=0.005, xtol=None, max_nfev=MOST_EVALUATIONS
     )
     sigmas = np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)))
-    result = Fit(
-        *(dict(zip(names, each.tolist(), strict=True)) for each in (found.x, sigmas)), simulate(found.x)
-    )
+    values, doubts = (dict(zip(names, each.tolist(), strict=True)) for each in (found.x, sigmas))
+    result = Fit(values, doubts, simulate(found.x))
     for index, measured in enumerate(twin.found):
         with located(measured.name):
             _check(twin, result, index)

@@ -1,11 +1,13 @@
 """The fault loop's impedance beyond the winding's own, and how it grows with the shorted share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from statorbench.simulator.calibration.drafts import Draft, Keys, between, middle, rounded
+from statorbench.simulator.calibration.drafts import Draft, Keys, between, ends, middle, rounded
 from statorbench.simulator.recipe import Machine, Recipe
 
 # The kinds of fault that have an impedance, and its keys.
@@ -23,11 +25,11 @@ FAINTEST_PU = 0.04  # the I- below which a day's unbalance hides a fault
 RESISTANCE_STEPS = 12
 
 
-def shorted_share(fault: Keys, machine: Machine) -> float:
+def shorted_share(fault: Keys, machine: Machine, pick: Callable[[Any], float] = middle) -> float:
     """Return the middle of an inter-turn fault's sizes, and 1 for any other kind."""
     if "turns" in fault:
-        return float(middle(fault["turns"]) / machine.turns_per_phase)
-    return float(middle(fault.get("fraction", 1)))
+        return pick(fault["turns"]) / (machine.turns_per_phase or 1)
+    return pick(fault.get("fraction", 1))
 
 
 def own_impedance(fault: Keys, machine: Machine, circuit: dict[str, float]) -> complex:
@@ -104,7 +106,7 @@ def _fitted(fault: Keys, machine: Machine, loop: Loop, own: complex) -> dict[str
 
 def _plausible(fault: Keys, machine: Machine, own: complex) -> dict[str, tuple[object, str]]:
     """Run from a bolted short to one that carries only rated current, or that is about to become invisible."""
-    mu = shorted_share(fault, machine)
+    mu = shorted_share(fault, machine, lambda sizes: min(ends(sizes)))
     base = machine.impedance_ratio * machine.peak_voltage_v / machine.peak_current_a
     largest = max(base * min(mu, mu**2 / (3 * FAINTEST_PU)), 2 * abs(own))
     steps = np.geomspace(abs(own), largest, RESISTANCE_STEPS) - abs(own)

@@ -24,7 +24,7 @@ def plot_calibration(
     shown = list({measured.label: (measured, twin) for measured, twin in pairs[::-1]}.values())[::-1]
     shown = shown[:MOST_WAVEFORMS]
     with figure(path, 11, 5, force=force) as drawn:
-        left, right = drawn.subfigures(1, 2)
+        left, right = np.ravel(np.asarray(drawn.subfigures(1, 2)))
         rows = left.subplots(len(shown), squeeze=False)[:, 0]
         for axes, (measured, twin) in zip(rows, shown, strict=True):
             _waveforms(axes, measured, twin, gains)

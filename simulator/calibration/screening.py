@@ -14,7 +14,7 @@ USUAL_UNBALANCE = 0.03
 LEAST_CURRENT_PU = 1 / 3  # a synchronous motor can idle on nearly none, which would inflate I-/I+
 # A motor meets V- with about its locked-rotor admittance, per unit, which is known to about 40%.
 LOCKED_ROTOR, LOCKED_ROTOR_DOUBT = 5.5 * np.exp(-1j * np.radians(55)), 0.4
-MOST_ZERO_SHARE = 0.2
+USUAL_ZERO_SHARE, MOST_ZERO_SHARE = 0.03, 0.2  # gains that are 5% high and low give 0.03
 MAINS_TOLERANCE, INVERTER_TOLERANCE = 0.03, 0.25
 MOST_CURRENT_PU = 1.4
 MOST_UNSTEADY = 0.15
@@ -57,15 +57,16 @@ def three_wires(recipe: Recipe) -> bool:
 def find_gains(sets: list[Phases], sound: list[Phases]) -> Real:
     """Return the three sensors' gains, relative to their mean, that make all `sets` add up to zero.
 
-    Unequal gains make as much negative as zero sequence. If taking them out leaves the `sound` ones less
-    balanced than is usual, the zero sequence has another cause, and the gains stay 1.
+    Unequal gains make as much negative as zero sequence. If they would have to be far apart, and taking them
+    out leaves the `sound` sets unusually unbalanced, the zero sequence has another cause and the gains stay 1.
     """
     phasors = np.concatenate([each.phasors / each.size for each in sets])
     rows = np.vstack([phasors.real, phasors.imag, np.full((1, 3), 1e3)])
     gains = 1 / np.linalg.lstsq(rows, np.append(np.zeros(len(rows) - 1), 3e3))[0]
-    before = np.mean([each.unbalance for each in sound])
-    after = np.mean([each.without(gains).unbalance for each in sound])
-    return np.asarray(gains if abs(after) <= max(abs(before), USUAL_UNBALANCE) else np.ones(3))
+    before = abs(sum(each.unbalance for each in sound)) / len(sound)
+    after = abs(sum(each.without(gains).unbalance for each in sound)) / len(sound)
+    usual = max(each.zero_share for each in sets) <= USUAL_ZERO_SHARE
+    return np.asarray(gains if usual or after <= max(before, USUAL_UNBALANCE) else np.ones(3))
 
 
 def check_sound(raw: Measurement, found: Measurement, recipe: Recipe, limit: float | None) -> None:

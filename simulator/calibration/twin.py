@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
-from statorbench.simulator.calibration.drafts import Draft, Keys, middle, settled
+from statorbench.simulator.calibration.drafts import Draft, Keys, ends, middle, settled
 from statorbench.simulator.calibration.loops import LOOP_KEYS, Loop, own_impedance, shorted_share
 from statorbench.simulator.calibration.measuring import Measurement, measure
 from statorbench.simulator.calibration.surroundings import set_frequency_hz
@@ -94,11 +94,11 @@ class Twin:
         step = 0.01 * unit[self.load_key]
         if self.recipe.load == Load():
             return Unknown(0, 0.4, 0, 1.2, step, start=0.2)
-        stated = self._stated.get(f"load.{self.load_key}") or 0
-        ends = np.ravel(list(stated.values()) if isinstance(stated, dict) else stated)
-        low, high = ends.min() - 20 * step, ends.max() + 20 * step
-        sigma = max(np.ptp(ends) / math.sqrt(12), 2 * step)
-        return Unknown((low + high) / 2, sigma, low if ends.min() < 0 else max(low, 0), high, step)
+        stated = ends(self._stated.get(f"load.{self.load_key}") or 0)
+        least, most = min(stated), max(stated)
+        sigma = max((most - least) / math.sqrt(12), 2 * step)
+        low = least - 20 * step if least < 0 else max(least - 20 * step, 0)
+        return Unknown((least + most) / 2, sigma, low, most + 20 * step, step)
 
     def _faults_by_kind(self) -> dict[str, list[Keys]]:
         kinds = {kind: [each for each in self.faults if each and each["kind"] == kind] for kind in LOOP_KEYS}

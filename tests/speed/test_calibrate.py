@@ -16,7 +16,7 @@ def blocks(kind):
 def test_nameplate_to_verdict(benchmark, tmp_path):
     (tmp_path / "nameplate.toml").write_text(blocks("toml")[0], "utf-8")
     subprocess.run([sys.executable, "-c", blocks("python")[0]], cwd=tmp_path, check=True)
-    fresh = os.environ | {"STATORBENCH_CACHE": str(tmp_path / "cache")}
+    fresh = os.environ | dict.fromkeys(["STATORBENCH_CACHE", "NUMBA_CACHE_DIR"], str(tmp_path / "cache"))
 
     def run():
         for line in blocks("sh")[:3]:  # calibrate, train, diagnose
