@@ -146,7 +146,7 @@ def measure_costs(learner: str, task: Task, settings: dict[str, Any], seconds: f
     return asdict(latency(model, seconds=seconds)) | {
         "parameters": model.parameters,
         "window_s": batched.p50_ms / 1000 / batch,
-        "runtime": "torch" if isinstance(model, learners.TrainedNetwork) else "numpy",
+        "runtime": "torch" if isinstance(model, learners.TrainedNetwork) else "scikit-learn",
         "processor": processor_name(),
     }
 
