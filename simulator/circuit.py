@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from statorbench.recordings.errors import InputError
 from statorbench.simulator.draws import Floats
 from statorbench.simulator.drive import Sources
-from statorbench.simulator.kernel.layout import FIELD, ROTOR_D, STATOR, Plan, stage_dtype
+from statorbench.simulator.kernel.layout import FIELD, ROTOR_D, STATOR, SUBSTEPS, Plan, stage_dtype
 from statorbench.simulator.machine import Motors
 from statorbench.simulator.recipe import PHASES, Machine
 from statorbench.simulator.schedule import KINDS, Schedule
@@ -77,16 +77,25 @@ def wiring(connection: str, faults: tuple[tuple[int, ...], ...], modes: int) -> 
     return loops, potentials[:3].round(12)
 
 
-def step_weights(r: Floats, inductance: Floats, plan: Plan) -> tuple[Floats, Floats, Floats]:
+def step_weights(r: Floats, inductance: Floats, step_s: float, lean: float) -> tuple[Floats, Floats, Floats]:
     """Return decay, gain and lag in x' = decay x + gain w' + lag w, which steps l dx/dt + r x = v.
 
     w' and w are v's volt-seconds in this step and the last. The step is exact if v is linear over both,
     however stiff the loop is.
     """
-    z = np.maximum(r * plan.step_s / inductance, 1e-30)
+    z = np.maximum(r * step_s / inductance, 1e-30)
     mean = -np.expm1(-z) / z
-    slope = 2 * plan.lean * np.where(z < 1e-3, z / 12 - z * z / 24, (1 - mean) / z - mean / 2)
+    slope = 2 * lean * np.where(z < 1e-3, z / 12 - z * z / 24, (1 - mean) / z - mean / 2)
     return np.exp(-z), (mean + slope) / inductance, -slope / inductance
+
+
+def _fill_weights(
+    loops: NDArray[np.void], r: Floats, inductance: Floats, plan: Plan, closed: Floats | float = 1
+) -> None:
+    for prefix, step_s in (("", plan.step_s), ("fine_", plan.step_s / SUBSTEPS)):
+        weights = step_weights(r, inductance, step_s, plan.lean)
+        for name, weight in zip(("decay", "gain", "lag"), weights, strict=True):
+            loops[prefix + name] = closed * weight
 
 
 def build_stages(
@@ -100,7 +109,7 @@ def build_stages(
 
     rows = np.zeros(schedule.steps.shape, stage_dtype(plan.loops))
     loops, network, terminals = rows["loops"][..., STATOR:], rows["network"], rows["terminals"]
-    loops["decay"], loops["gain"], loops["lag"] = step_weights(r_mode, l_mode, plan)
+    _fill_weights(loops, r_mode, l_mode, plan)
     loops["inverse_l"], loops["fault"] = inverse_l, c[..., BRIDGES, :].sum(axis=-2)
     for axis, share in (("alpha", turns.real), ("beta", turns.imag)):
         loops[axis], terminals[axis] = (
@@ -115,12 +124,9 @@ def build_stages(
             fluxes[..., k, :],
         )
         terminals[phase] = -p[..., k]
-    for name, x, y in (
-        ("g_alpha", "alpha", "alpha"),
-        ("g_cross", "alpha", "beta"),
-        ("g_beta", "beta", "beta"),
-    ):
-        network[name] = 2 / 3 * (loops["gain"] * loops[x] * loops[y]).sum(axis=-1)
+    for name, x, y in (("alpha", "alpha", "alpha"), ("cross", "alpha", "beta"), ("beta", "beta", "beta")):
+        network[f"g_{name}"] = 2 / 3 * (loops["gain"] * loops[x] * loops[y]).sum(axis=-1)
+        network[f"fine_{name}"] = 2 / 3 * (loops["fine_gain"] * loops[x] * loops[y]).sum(axis=-1)
     network["fresh"] = 1
     for name, values in schedule.targets.items():
         rows["targets"][name] = values
@@ -207,7 +213,7 @@ def _fill_rotor(
     closed = np.ones_like(r)
     closed[..., FIELD] = machine.synchronous * ~schedule.acting("field-open").any(axis=2)
     loops, leakage = rows["loops"][..., :STATOR], motors.rotor_l[:, None]
-    loops["decay"], loops["gain"], loops["lag"] = closed * step_weights(r, leakage, plan)
+    _fill_weights(loops, r, leakage, plan, closed)
     loops["inverse_l"] = closed / leakage
     factor = np.where(schedule.acting("field-step"), size, 1).prod(axis=2)
     rows["targets"]["field_volt_seconds"] = (

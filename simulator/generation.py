@@ -25,11 +25,11 @@ from statorbench.simulator.settling import run_batch
 
 logger = logging.getLogger(__name__)
 Progress = Callable[[int], object]
-PIECE_BYTES = 30e6
 PIECE_STEPS = 4e6
 PIECE_RECORDINGS = 256
 STAGES_DRAWN_AT_ONCE = 3072  # NumPy's overhead is spread over this many
-BYTES_IN_FLIGHT = 2e9
+BYTES_IN_FLIGHT = 100e6
+MOST_BYTES_IN_FLIGHT = 2e9  # for recordings so long that one block for each job is more than that
 
 
 def generate(
@@ -86,8 +86,8 @@ def simulate_pieces(
     """Yield a recipe's recordings in order, a few at a time, in flat memory. `recipe_header` describes them."""
     recipe = load_recipe(recipe)
     plan = make_plan(recipe)
-    piece_bytes = _piece_size(recipe, plan) * 4 * plan.sensors * recipe.sensors.samples
-    jobs = max(1, min(jobs or loky.cpu_count(), int(BYTES_IN_FLIGHT / piece_bytes)))
+    block_bytes = WIDTH * 4 * plan.sensors * recipe.sensors.samples
+    jobs = max(1, min(jobs or loky.cpu_count(), int(MOST_BYTES_IN_FLIGHT / block_bytes) - 2))
     stalled = 0
     for piece in _in_order(recipe, plan, jobs):
         stalled += piece.recordings["fault_stall_s"].count()
@@ -107,17 +107,16 @@ def _size_bytes(recipe: Recipe) -> int:
     return 4 * recipe.recordings * len(recipe.sensors.channels) * recipe.sensors.samples
 
 
-def _piece_size(recipe: Recipe, plan: Plan) -> int:
+def _piece_size(recipe: Recipe, plan: Plan, jobs: int) -> int:
+    """Return the recordings in a piece: whole SIMD blocks, few enough for every job to hold one."""
     samples = recipe.sensors.samples
-    most = min(PIECE_BYTES / (4 * plan.sensors * samples), PIECE_STEPS / (samples * plan.steps_per_sample))
-    return WIDTH * max(
-        1, int(min(most, PIECE_RECORDINGS, STAGES_DRAWN_AT_ONCE / most_stages(recipe)) / WIDTH)
-    )
+    by_memory = BYTES_IN_FLIGHT / max(jobs + 2, 4) / (4 * plan.sensors * samples)
+    by_time = PIECE_STEPS / (samples * plan.steps_per_sample)
+    return WIDTH * max(1, int(min(by_memory, by_time, PIECE_RECORDINGS) / WIDTH))
 
 
-def _batches(recipe: Recipe, plan: Plan) -> Iterator[Batch]:
-    size = _piece_size(recipe, plan)
-    drawn = size * max(1, STAGES_DRAWN_AT_ONCE // most_stages(recipe) // size)
+def _batches(recipe: Recipe, plan: Plan, size: int) -> Iterator[Batch]:
+    drawn = WIDTH * max(1, STAGES_DRAWN_AT_ONCE // most_stages(recipe) // WIDTH)
     for first in range(0, recipe.recordings, drawn):
         batch = prepare_batch(recipe, plan, np.arange(first, min(first + drawn, recipe.recordings)))
         for start in range(0, len(batch.numbers), size):
@@ -126,12 +125,13 @@ def _batches(recipe: Recipe, plan: Plan) -> Iterator[Batch]:
 
 def _in_order(recipe: Recipe, plan: Plan, jobs: int) -> Iterator[Piece]:
     """Run batches on threads, since the kernel releases the interpreter's lock."""
+    batches = _batches(recipe, plan, _piece_size(recipe, plan, jobs))
     if jobs == 1:
-        yield from (run_batch(recipe, plan, batch) for batch in _batches(recipe, plan))
+        yield from (run_batch(recipe, plan, batch) for batch in batches)
         return
     pool, waiting = ThreadPoolExecutor(jobs), deque[Future[Piece]]()
     try:
-        for batch in _batches(recipe, plan):
+        for batch in batches:
             waiting.append(pool.submit(run_batch, recipe, plan, batch))
             if len(waiting) > jobs + 1:
                 yield waiting.popleft().result()

@@ -31,8 +31,8 @@ def load_recipe(recipe: RecipeLike, *, recordings: int | None = None, seed: int 
     source = "recipe" if isinstance(recipe, Mapping) else recipe
     data = _resolve(recipe, Path(), ())
     data |= {key: value for key, value in (("recordings", recordings), ("seed", seed)) if value is not None}
-    if isinstance(data.get("classes"), list | tuple) and data["classes"]:
-        data.setdefault("recordings", 100 * len(data["classes"]))
+    classes = data.get("classes")
+    data.setdefault("recordings", 100 * len(classes) if classes and isinstance(classes, list | tuple) else 1)
     loaded = validate(Recipe, data, source)
     check_recipe(loaded, source)
     return loaded

@@ -1,9 +1,10 @@
 """The keys of a recipe. docs/recipes.md explains them, and checks.py relates them to each other."""
 
 import math
+import unicodedata
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from statorbench.recordings.channels import CURRENTS, UNITS
 from statorbench.recordings.errors import suggest
@@ -34,6 +35,7 @@ Share = Annotated[Drawn, within(0, 0.5)]
 NearOne = Annotated[Drawn, within(0.5, 2)]
 Frequency = Annotated[Drawn, within(0, 2000)]
 Torque = Annotated[Drawn, within(-10, 10)]
+OneSpelling = AfterValidator(lambda text: unicodedata.normalize("NFC", text))
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
@@ -234,7 +236,7 @@ class Fault(Strict):
 
 
 class Class(Strict):
-    label: str = Field(min_length=1, coerce_numbers_to_str=True)
+    label: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True), OneSpelling]
     fault: Annotated[
         tuple[Fault, ...],
         BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),

@@ -166,7 +166,7 @@ def run_kernel(
     out: Signals = NO_SIGNALS,
 ) -> None:
     numbers = rows.view(float).reshape(len(rows), -1)
-    scratch = (_lanes(numbers.shape[1]), _lanes(plan.sensors * TILE))
+    scratch = (_lanes(numbers.shape[1]), _lanes(numbers.shape[1]), _lanes(plan.sensors * TILE))
     engine.run(plan, numbers, settle_steps, schedule, np.array(picks or [], np.uint64), out, scratch)
 
 

@@ -7,88 +7,42 @@ import numba
 import numpy as np
 
 from statorbench.recordings.files import source_digest
-from statorbench.simulator.kernel import layout
-from statorbench.simulator.kernel.lanes import compiled, one_lane, viewer
-from statorbench.simulator.kernel.layout import (
-    DRIVE,
-    LOOP_SIZE,
-    LOOPS,
-    MACHINE,
-    NETWORK,
-    SIGNALS,
-    TARGETS,
-    TERMINALS,
-    TILE,
-    WATCH,
-    WIDTH,
-    Plan,
-)
+from statorbench.simulator.kernel import views
+from statorbench.simulator.kernel.lanes import compiled
+from statorbench.simulator.kernel.layout import LOOP_SIZE, LOOPS, SIGNALS, TILE, WIDTH, Plan
 from statorbench.simulator.kernel.measuring import (
     add_to_means,
     follow,
-    link_terminals,
     read_signals,
     read_voltages,
     watch_speed,
 )
 from statorbench.simulator.kernel.supply import step_supply
-from statorbench.simulator.kernel.windings import accelerate, keep_flux, move_rotor, step_windings
+from statorbench.simulator.kernel.switching import adopt, redo_in_substeps, switch
+from statorbench.simulator.kernel.windings import accelerate, move_rotor, step_windings
 
 NEVER = 2**62
-machine_at, drive_at, watch_at = viewer(layout.Machine), viewer(layout.Drive), viewer(layout.Watch)
-signals_at, targets_at, network_at = viewer(layout.Signals), viewer(layout.Targets), viewer(layout.Network)
-terminals_at, loops_at = viewer(layout.Terminal), viewer(layout.Loop)
-filters_at, values_at = viewer(layout.Filter), viewer(layout.Value)
+FINE_STEPS = 3  # after a switch, this many are taken in substeps
 
 
 @compiled
 def advance(buffer: Any, plan: Plan) -> None:
     """Take one step in every lane."""
-    machine, drive, targets = (
-        machine_at(buffer, MACHINE),
-        drive_at(buffer, DRIVE),
-        targets_at(buffer, TARGETS),
-    )
+    machine, drive, targets = views.machine(buffer), views.drive(buffer), views.targets(buffer)
     move_rotor(machine, plan)
-    step_supply(drive, machine, targets, values_at(buffer, LOOPS + plan.loops * LOOP_SIZE), plan)
-    watch_speed(watch_at(buffer, WATCH), machine, drive, plan)
-    step_windings(machine, drive, targets, network_at(buffer, NETWORK), loops_at(buffer, LOOPS), plan)
+    step_supply(drive, machine, targets, views.values(buffer, LOOPS + plan.loops * LOOP_SIZE), plan)
+    watch_speed(views.watch(buffer), machine, drive, plan)
+    step_windings(machine, drive, targets, views.network(buffer), views.loops(buffer), plan)
     accelerate(machine, targets, plan)
 
 
 @compiled
 def observe(buffer: Any, plan: Plan) -> None:
-    signals, machine, loops = (
-        signals_at(buffer, SIGNALS),
-        machine_at(buffer, MACHINE),
-        loops_at(buffer, LOOPS),
-    )
+    signals, machine, loops = views.signals(buffer), views.machine(buffer), views.loops(buffer)
     read_signals(signals, machine, loops, plan)
     if plan.voltages:
-        network, terminals = network_at(buffer, NETWORK), terminals_at(buffer, TERMINALS)
-        read_voltages(signals, machine, drive_at(buffer, DRIVE), network, terminals, loops, plan)
-
-
-@compiled
-def switch(buffer: Any, lane: int, stage: Any, carry: Any, rewired: bool, currents: Any, plan: Plan) -> None:
-    """Put one lane into its next stage. `carry` maps the old loops' currents to the new ones'."""
-    loops = one_lane(loops_at(buffer, LOOPS), lane)
-    for j in range(plan.loops):
-        currents[j] = loops[j].x
-    for row in range(len(stage) if rewired else NETWORK - TARGETS):
-        buffer[TARGETS + row, lane] = stage[row]
-    if rewired:
-        for j in range(plan.loops):
-            for k in range(plan.loops):
-                loops[j].x += carry[j, k] * currents[k]
-        machine, terminals = (
-            one_lane(machine_at(buffer, MACHINE), lane),
-            one_lane(terminals_at(buffer, TERMINALS), lane),
-        )
-        keep_flux(machine, one_lane(drive_at(buffer, DRIVE), lane), loops, plan)
-        terminals[0].flux, terminals[1].flux, terminals[2].flux = link_terminals(
-            machine, terminals, loops, plan
-        )
+        network, terminals = views.network(buffer), views.terminals(buffer)
+        read_voltages(signals, machine, views.drive(buffer), network, terminals, loops, plan)
 
 
 @compiled
@@ -110,46 +64,66 @@ def scatter(buffer: Any, rows: Any, first: int) -> None:
 def settle_block(buffer: Any, steps: int, plan: Plan) -> None:
     for _ in range(steps):
         advance(buffer, plan)
-        add_to_means(watch_at(buffer, WATCH), machine_at(buffer, MACHINE), loops_at(buffer, LOOPS))
+        add_to_means(views.watch(buffer), views.machine(buffer), views.loops(buffer))
 
 
 @compiled
 def write_tile(tile: Any, count: int, out: Any, first: int, start: int) -> None:
     for lane in range(min(WIDTH, len(out) - first)):
         for channel in range(out.shape[1]):
-            for k in range(count):
-                out[np.uint64(first + lane), channel, np.uint64(start + k)] = tile[
-                    np.uint64(channel * TILE + k), lane
-                ]
+            for k in range(count):  # unsigned indices spare Numba the test for negative ones
+                value = tile[np.uint64(channel * TILE + k), lane]
+                out[np.uint64(first + lane), channel, np.uint64(start + k)] = value
 
 
 @compiled
-def record_block(buffer: Any, tile: Any, schedule: Any, picks: Any, out: Any, first: int, plan: Plan) -> None:
-    """Run the lanes through their stages, and write the channels `picks` to out[first + lane]."""
+def enter_stages(buffer: Any, schedule: Any, first: int, step: int, progress: Any, plan: Plan) -> int:
+    """Switch the lanes whose time has come, and return the step at which the next one's does."""
     steps_at, rewired, stages, carry = schedule
-    signals, samples = values_at(buffer, SIGNALS), values_at(tile, 0)
-    filters = filters_at(buffer, LOOPS + plan.loops * LOOP_SIZE + plan.harmonics)
-    stage, currents = np.ones(WIDTH, np.int64), np.empty(plan.loops)
+    stage, fine_until, currents = progress
+    soonest = NEVER
+    for lane in range(min(WIDTH, len(steps_at) - first)):
+        row, s = first + lane, stage[lane]
+        while s < steps_at.shape[1] and steps_at[row, s] <= step:
+            switch(buffer, lane, stages[row, s], carry[row, s], rewired[row, s], currents, plan)
+            if rewired[row, s]:
+                fine_until[lane] = step + FINE_STEPS
+            s += 1
+        stage[lane] = s
+        if s < steps_at.shape[1]:
+            soonest = min(soonest, steps_at[row, s])
+    return soonest
+
+
+@compiled
+def record_block(scratch: Any, schedule: Any, picks: Any, out: Any, first: int, plan: Plan) -> None:
+    """Run the lanes through their stages, and write the channels `picks` to out[first + lane]."""
+    buffer, copy, tile = scratch
+    signals, samples = views.values(buffer, SIGNALS), views.values(tile, 0)
+    filters = views.filters(buffer, LOOPS + plan.loops * LOOP_SIZE + plan.harmonics)
+    fine_until = np.full(WIDTH, -NEVER)
+    progress = (np.ones(WIDTH, np.int64), fine_until, np.empty(plan.loops))
     for _ in range(3):  # fills the voltages' history
         observe(buffer, plan)
     for k in range(plan.sensors):
         filters[k].level = filters[k].input = signals[picks[k]].value
 
-    step, next_switch = -plan.lead_steps, 0
+    step, next_switch, last_fine = -plan.lead_steps, 0, -NEVER
     for sample in range(out.shape[2]):
-        steps = plan.steps_per_sample if sample else plan.lead_steps
-        for left in range(steps, 0, -1):
+        for left in range(plan.steps_per_sample if sample else plan.lead_steps, 0, -1):
             if step >= next_switch:
-                next_switch = NEVER
-                for lane in range(min(WIDTH, len(out) - first)):
-                    row, s = first + lane, stage[lane]
-                    while s < steps_at.shape[1] and steps_at[row, s] <= step:
-                        switch(buffer, lane, stages[row, s], carry[row, s], rewired[row, s], currents, plan)
-                        s += 1
-                    stage[lane] = s
-                    if s < steps_at.shape[1]:
-                        next_switch = min(next_switch, steps_at[row, s])
+                next_switch = enter_stages(buffer, schedule, first, step, progress, plan)
+                for lane in range(WIDTH):
+                    last_fine = max(last_fine, fine_until[lane])
+            if step < last_fine:
+                for row in range(len(buffer)):
+                    views.values(copy, row).value = views.values(buffer, row).value
             advance(buffer, plan)
+            if step < last_fine:
+                redo_in_substeps(copy, buffer, plan)
+                for lane in range(WIDTH):
+                    if step < fine_until[lane]:
+                        adopt(buffer, copy, lane, plan)
             step += 1
             if plan.filtered or left <= 3:
                 observe(buffer, plan)
@@ -177,14 +151,13 @@ def _entry_point(source: int) -> Any:
         # Numba's cache notices edits to this file only, but its key includes what a closure holds.
         if source < 0:
             return
-        buffer, tile = scratch
         for first in range(0, len(rows), WIDTH):
-            gather(buffer, rows, first)
+            gather(scratch[0], rows, first)
             if settle_steps:
-                settle_block(buffer, settle_steps, plan)
+                settle_block(scratch[0], settle_steps, plan)
             else:
-                record_block(buffer, tile, schedule, picks, out, first, plan)
-            scatter(buffer, rows, first)
+                record_block(scratch, schedule, picks, out, first, plan)
+            scatter(scratch[0], rows, first)
 
     return numba.njit(cache=True, nogil=True)(run)
 

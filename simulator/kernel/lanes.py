@@ -155,17 +155,21 @@ type_callable(operator.getitem)(lambda context: lambda a, k: a if isinstance(a, 
 lower_builtin(operator.getitem, RecordType, types.Integer)(_next)
 
 
-def viewer(layout: type) -> Any:
-    """Return a compiled `view(buffer, row)`, which reads a [row, lane] buffer from `row` on as `layout`."""
+def viewer(layout: type, first_row: int | None = None) -> Any:
+    """Return a compiled `view(buffer)`, which reads a [row, lane] buffer from `first_row` on as `layout`.
 
-    def view(typingctx: Any, buffer: Any, row: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            data = context.make_array(buffer)(context, builder, values[0]).data
-            return builder.gep(data, [builder.mul(values[1], values[1].type(WIDTH))])
+    Without `first_row`, it is `view(buffer, row)`.
+    """
+    kind = RecordType(layout, LANES)
 
-        return RecordType(layout, LANES)(buffer, types.intp), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        row = values[1] if first_row is None else context.get_constant(types.intp, first_row)
+        return builder.gep(data, [builder.mul(row, row.type(WIDTH))])
 
-    return intrinsic(view)
+    if first_row is None:
+        return intrinsic(lambda typingctx, buffer, row: (kind(buffer, types.intp), emit))
+    return intrinsic(lambda typingctx, buffer: (kind(buffer), emit))
 
 
 def _one_lane(typingctx: Any, record: RecordType, lane: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 WIDTH = 8  # recordings in one SIMD block
+SUBSTEPS = 8  # of a step just after a switch
 TILE = 16  # samples gathered before they are written out: one cache line of float32
 FIELD, ROTOR_D, ROTOR_Q, STATOR = range(4)  # the order of the loops; the stator's modes follow the rotor's
 
@@ -173,6 +174,9 @@ class Network:
     g_alpha: float
     g_cross: float
     g_beta: float
+    fine_alpha: float  # the same for a substep
+    fine_cross: float
+    fine_beta: float
     fresh: float  # 1 until the step after a switch, when there is no history to lean on
 
 
@@ -209,6 +213,10 @@ class Loop:
     l_a: float
     l_b: float
     l_c: float
+    fine_decay: float  # for a substep
+    fine_gain: float
+    fine_lag: float
+    w_sum: float
 
 
 def record(layout: type) -> np.dtype[np.void]:

@@ -66,6 +66,7 @@ TURNS = 'kind = "inter-turn", phase = "a", turns = 3'
         ("recordings = 4", "recordings = 900000000", "GB are free"),
         ("recordings = 4", 'extends = "motor.toml"', "extends itself"),
         ("[load]", "[simulation]\nstep_s = 0.001\n[load]", "needs at least 50 steps"),
+        pytest.param(RECIPE, "", "machine: this key is required", id="empty"),
         ("[load]", "[load", "is not valid TOML"),
     ],
 )
@@ -101,6 +102,12 @@ def test_a_recipe_survives_json_and_its_own_header(name):
     recipe = load_recipe({"extends": name, "supply": {"harmonics": {5: [0.01, 0.02]}}})
     assert load_recipe(json.loads(recipe.model_dump_json())) == recipe
     assert load_recipe(tomllib.loads(recipe_header(recipe).recipe)) == recipe
+
+
+def test_labels_may_be_numbers_and_have_one_spelling():
+    classes = [{"label": 0}, {"label": "de\u0301faut", "fault": {"kind": "open-phase", "phase": "a"}}]
+    recipe = load_recipe({"extends": "quickstart", "classes": classes})
+    assert [entry.label for entry in recipe.classes] == ["0", "d\u00e9faut"]
 
 
 def test_every_built_in_file_begins_with_its_summary():

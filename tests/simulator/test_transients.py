@@ -203,6 +203,11 @@ CASES = [
     ),
     *(("induction-5hp", "delta", STATOR_FAULTS[k]) for k in (0, 2)),
     *(("synchronous-6kw", "delta", STATOR_FAULTS[k]) for k in (1, 3)),
+    # Loops whose time constant is near the step, which are the hardest for it.
+    *(
+        ("synchronous-6kw", "delta", [STATOR_FAULTS[3][0] | {"resistance_ohm": ohms}])
+        for ohms in (50, 150, 1000)
+    ),
     ("induction-5hp", "star-grounded", STATOR_FAULTS[2]),
     ("synchronous-6kw", "star-grounded", TO_NEUTRAL),
     ("synchronous-6kw", "star", [{"kind": "field-open"}]),
