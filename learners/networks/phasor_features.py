@@ -1,7 +1,6 @@
 """phasor-net's front end: a lock-in amplifier that each window tunes to its own supply. It has no weights."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -9,17 +8,26 @@ from torch import Tensor, nn
 
 from statorbench.learners.entries import Settings
 from statorbench.learners.networks.layers import Standardise
-from statorbench.learners.networks.phasor_frequency import TINY, Frequency, Tables, centred_time
+from statorbench.learners.networks.phasor_frequency import Frequency
+from statorbench.learners.networks.phasor_tables import (
+    CONTRASTS,
+    Tables,
+    centred_time,
+    components,
+    onset_ages,
+    sequence_weights,
+    time_kernels,
+)
 from statorbench.recordings.channels import CURRENTS, VOLTAGES, find_phases
 from statorbench.recordings.degradation import aliased_frequency
-from statorbench.recordings.phasors import ROTATIONS, Real
 from statorbench.recordings.task import Task
 
-SAMPLES_A_CYCLE = 12  # faster signals are averaged down to about this
+SAMPLES_A_CYCLE, FEWEST_SAMPLES = 16, 32  # faster signals are averaged down, as far as both allow
 ASSUMED_HZ = 100  # for a task that names neither a supply nor a rated frequency
-ONSETS = 16
-SQUARE = -1  # in place of a harmonic: the residual times itself
+HIGHEST_FEATURE = 3  # harmonics up to this order are features
+REMOVED = (5, 7)  # and these, of dead time and saturation, are only kept out of the residual
 QUARTER_TURN = math.pi / 2
+TINY = 1e-6  # keeps a motor that is off finite; the exporter drops a sum with 1e-8 or less
 
 
 class SharedStandardise(Standardise):
@@ -37,7 +45,7 @@ class SharedStandardise(Standardise):
 
 
 class LockIn(Tables):
-    """Turns windows into [batch, view, feature]: `steady` features, then `changing` ones for each of `onsets`.
+    """Turns windows into [batch, view, feature]: `steady` features, then `changing` ones at each onset.
 
     A view is the machine as one phase sees it, with the phases renamed so that this one is a.
     """
@@ -54,15 +62,17 @@ class LockIn(Tables):
     kernels: Tensor
     components: Tensor
     fitted: Tensor
-    set_means: Tensor
+    group_means: Tensor
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__()
         channels = len(task.channels)
         sets = [rows for names in (VOLTAGES, CURRENTS) if (rows := find_phases(task.channels, names))]
-        alternating = np.isin(task.channels, VOLTAGES + CURRENTS)
+        groups = sets + [[row] for row in range(channels) if not any(row in rows for rows in sets)]
+        alternating = np.isin(task.channels, VOLTAGES + CURRENTS)[:, None]
         nominal_hz = task.supply_frequency_hz or task.ratings.frequency_hz or ASSUMED_HZ
-        self.step = max(1, min(int(task.sample_rate_hz / (SAMPLES_A_CYCLE * nominal_hz)), task.samples // 32))
+        cycle = task.sample_rate_hz / nominal_hz
+        self.step = max(1, min(int(cycle / SAMPLES_A_CYCLE), task.samples // FEWEST_SAMPLES))
         self.samples = task.samples // self.step
         self.offset = _tells_offset_from_supply(task, nominal_hz)
         self.aligned = settings["alignment"] == "on"
@@ -70,37 +80,38 @@ class LockIn(Tables):
         self.scale = SharedStandardise(task, sets)
         self.frequency = Frequency(self.samples, offset=self.offset, signed=bool(sets))
 
+        # A harmonic that aliases would only repeat another's noise.
+        nyquist = cycle / self.step / 2 if settings["harmonics"] == "on" else 0
+        orders = [1, *(order for order in (*range(2, HIGHEST_FEATURE + 1), *REMOVED) if order < nyquist)]
+        highest = min(orders[-1], HIGHEST_FEATURE)
+        self.carriers = 1 + 2 * highest
+        by_view = [list(components(groups, view, highest)) for view in range(self.views)]
+        weights = np.array([weights for view in by_view for weights, _ in view])
+        self.ages = onset_ages(self.samples) if settings["onsets"] == "on" else []
+        self.each = len(by_view[0])
+        self.steady, self.changing = self.each + len(groups) + 1, CONTRASTS * self.each
+        # The steady features that set the operating point and the unbalance.
+        self.major = [flag for _, flag in by_view[0]] + [len(rows) == 3 for rows in groups] + [True]
+
         # Voltages, where there are any, are the steadier guide.
-        guide = _sequence(sets[0] if sets else [int(alternating.argmax())], 1, channels)
-        highest = 3 if settings["harmonics"] == "on" else 1
-        lone = [[row] for row in range(channels) if not any(row in rows for rows in sets)]
-        components = np.array([list(_components(sets + lone, view, highest)) for view in range(self.views)])
-        self.shares = onset_shares(self.samples)
-        kernels = _kernels(self.samples, np.rint(self.shares * self.samples))
-        if settings["onsets"] == "off":
-            kernels, self.shares = kernels[:, -1:], self.shares[:0]
-        self.onsets, self.each = len(self.shares), components.shape[1]
-        self.steady, self.changing = self.each + len(sets + lone) + 1, 2 * self.each
-        # The fit took the level and the fundamental out of the residual. A clamp's offset stays out.
-        level = components[..., :1] * (~alternating[:, None] | (not self.offset))
+        guide = sequence_weights(sets[0] if sets else [int(alternating.argmax())], 1, channels)
+        positive = np.outer(guide, [1, 1j]).ravel()
+        # The fit takes the level and the harmonics out of the residual. Of them only a clamp's offset stays out.
+        level = weights[..., :1] * (~alternating | (not self.offset))
         self.tables(
             clarke=[guide.real, guide.imag],
-            alternating=alternating[:, None],
-            averaging=np.where(alternating & (not self.offset), 0, 1 / self.samples)[:, None],
+            alternating=alternating,
+            averaging=np.where(alternating & (not self.offset), 0, 1 / self.samples),
             time=centred_time(self.samples),
             quadrature=[[0], [QUARTER_TURN]],
-            positive=np.stack(
-                [np.outer(guide, [1, 1j]).real.ravel(), np.outer(guide, [1, 1j]).imag.ravel()], 1
-            ),
+            positive=np.column_stack([positive.real, positive.imag]),
             turn=[[0, QUARTER_TURN], [-QUARTER_TURN, 0]],
-            orders=np.repeat(np.arange(highest + 1.0), 2)[1:, None],
-            shifts=np.array([0, *[0, QUARTER_TURN] * highest])[:, None],
-            kernels=kernels,
-            components=components.reshape(self.views * self.each, -1),
-            fitted=np.concatenate([level, components[..., 1:3] / 2], -1)
-            .reshape(self.views * self.each, -1)
-            .T,
-            set_means=np.transpose([_sequence(rows, 0, channels).real for rows in sets + lone]),
+            orders=np.repeat([0.0, *orders], 2)[1:, None],
+            shifts=np.array([0, *[0, QUARTER_TURN] * len(orders)])[:, None],
+            kernels=time_kernels(self.samples, self.ages),
+            components=weights.reshape(len(weights), -1),
+            fitted=np.concatenate([level, weights[..., 1:-1] / 2], axis=-1).reshape(len(weights), -1).T,
+            group_means=np.transpose([sequence_weights(rows, 0, channels).real for rows in groups]),
         )
 
     def forward(self, signals: Tensor) -> Tensor:
@@ -112,22 +123,29 @@ class LockIn(Tables):
         w = self.frequency(self.clarke @ x)
         theta = w * self.time
         phasors, residual = self._fit(x, theta)
+        # A plain mean square over part of a cycle would depend on the starting angle.
+        power = (phasors * phasors).mean(dim=2) + (residual * residual).mean(dim=2)
         if self.aligned:
-            re, im = (phasors.flatten(1).unsqueeze(1) @ self.positive).split(1, dim=2)
-            start = torch.atan2(im + TINY, re + TINY)
+            re, im = (phasors.flatten(1) @ self.positive + TINY).unbind(dim=1)
+            start = torch.atan2(im, re).view(-1, 1, 1)
             theta, phasors = theta + start, phasors @ (start + self.turn).cos()
-        carriers = (theta * self.orders + self.shifts).cos()
+        carriers, fits = (theta * self.orders + self.shifts).cos(), [level, phasors]
+        if self.carriers > 3:
+            harmonics, carriers = carriers[:, 3:], carriers[:, : self.carriers]
+            amplitudes = residual @ harmonics.transpose(1, 2) * self.alternating * (2 / self.samples)
+            residual = residual - amplitudes @ harmonics
+            fits.append(amplitudes[:, :, : self.carriers - 3])
         residual = residual.unsqueeze(2)
         products = torch.cat([residual * carriers.unsqueeze(1), residual * residual], dim=2).flatten(1, 2)
         seen = self.components @ (products @ self.kernels)
-        steady = seen[:, :, -1] + torch.cat([level, phasors], dim=2).flatten(1) @ self.fitted
-        sizes = torch.cat([(x * x).mean(dim=2) @ self.set_means, (w * w).flatten(1)], dim=1)
+        steady = seen[:, :, -1] + torch.cat(fits, dim=2).flatten(1) @ self.fitted
+        sizes = torch.cat([power @ self.group_means, (w * w).flatten(1)], dim=1)
         parts = [
             steady.view(-1, self.views, self.each),
-            (sizes + 1e-6).log().unsqueeze(1).repeat(1, self.views, 1),
+            torch.stack([(sizes + TINY).log()] * self.views, dim=1),
         ]
-        if self.onsets:
-            parts.append(seen[:, :, :-1].reshape(-1, self.views, self.changing * self.onsets))
+        if self.ages:
+            parts.append(seen[:, :, :-1].reshape(-1, self.views, self.changing * len(self.ages)))
         return torch.cat(parts, dim=2)
 
     def _fit(self, x: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
@@ -139,54 +157,6 @@ class LockIn(Tables):
         energy = (basis * basis).sum(dim=2, keepdim=True).clamp(min=self.samples / 8)
         phasors = x @ (basis / energy).transpose(1, 2) * self.alternating
         return phasors, x - phasors @ basis
-
-
-def onset_shares(samples: int) -> Real:
-    """Return the shares of the window that follow each candidate onset. They crowd towards the newest sample."""
-    u = np.linspace(0, 1, ONSETS + 2)[1:-1]
-    return np.asarray(np.unique(np.rint(samples * (0.85 * u**2 + 0.15 * u)).clip(1, samples - 1)) / samples)
-
-
-def _kernels(samples: int, after: Real) -> Real:
-    """Return [time, kernel]: for each onset all that follows less all before, the same nearby, and last the mean.
-
-    White noise passes each contrast about as it passes the mean.
-    """
-    age = np.arange(samples)[::-1, None]
-    step = (
-        np.where(age < after, 1 / after, -1 / (samples - after))
-        * np.sqrt(after * (samples - after))
-        / samples
-    )
-    reach = after.clip(1, max(1, samples // 8))
-    edge = np.sign(after - age - 0.5) * (np.abs(after - age - 0.5) < reach) / np.sqrt(reach * samples)
-    return np.hstack([step, edge, np.full((samples, 1), 1 / samples)])
-
-
-def _components(groups: list[list[int]], view: int, highest: int) -> Iterator[Real]:
-    """Yield the weights [channel, carrier] that make each symmetrical component's real and imaginary part."""
-    channels = sum(map(len, groups))
-    for rows in groups:
-        three = len(rows) == 3
-        for order in (1, 0, SQUARE, *range(3 if three else 2, highest + 1)):
-            carrier = np.zeros(2 * highest + 2, complex)
-            if order > 0:
-                carrier[2 * order - 1 : 2 * order + 1] = 1, 1j
-            else:
-                carrier[order] = 1
-            for sequence in range((3 if order > 0 else 2) if three else 1):
-                turn = ROTATIONS[(max(order, 0) - sequence) * view % 3]
-                weights = turn * np.outer(_sequence(rows, sequence, channels), carrier)
-                yield weights.real
-                if order > 0 or sequence:
-                    yield weights.imag
-
-
-def _sequence(rows: list[int], sequence: int, channels: int) -> np.ndarray:
-    """Return the weights of the zero (0), positive (1) or negative (2) sequence of `rows`."""
-    weights = np.zeros(channels, complex)
-    weights[rows] = ROTATIONS[: len(rows)] ** sequence / len(rows)
-    return weights
 
 
 def _tells_offset_from_supply(task: Task, nominal_hz: float) -> bool:

@@ -4,27 +4,13 @@ import math
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
+
+from statorbench.learners.networks.phasor_tables import Tables, centred_time
 
 LONGEST_BLOCK = 256  # samples in one periodogram, whose table grows with their square
 OVERSAMPLING = 2
-TINY = 1e-12
-
-
-class Tables(nn.Module):
-    """A layer with constants that follow from the task. They move with it to a device, and aren't saved."""
-
-    def tables(self, **arrays: ArrayLike) -> None:
-        for name, array in arrays.items():
-            values = np.ascontiguousarray(array)
-            dtype = torch.int64 if values.dtype.kind == "i" else torch.float32
-            self.register_buffer(name, torch.tensor(values, dtype=dtype), persistent=False)
-
-
-def centred_time(samples: int) -> np.ndarray:
-    """Return the time in samples from the window's middle, about which cosine and sine are orthogonal."""
-    return np.arange(samples) - (samples - 1) / 2
+ROOT = 0.1  # of the power, under which a Hann window's peak is a parabola to the fourth order
 
 
 class Frequency(Tables):
@@ -77,10 +63,10 @@ class Frequency(Tables):
         return w + rest / self.stride
 
     def _peak(self, blocks: Tensor) -> Tensor:
-        """Under a Hann window the logarithm of a peak is nearly a parabola, whose top lies between the bins."""
+        """Return the top of the parabola through the strongest bin and its two neighbours."""
         spectrum = blocks.reshape(-1, 2 * self.block) @ self.tones
         power = (spectrum * spectrum).view(-1, 2 * self.blocks, self.bins).sum(dim=1)
         top = power.argmax(dim=1)
-        around = (power.gather(1, self.neighbours.index_select(0, top)) + TINY).log()
+        around = power.gather(1, self.neighbours.index_select(0, top)) ** ROOT
         slope, curvature = (around @ self.parabola).unbind(dim=1)
-        return (self.grid.index_select(0, top) + slope / curvature.clamp(min=1e-3)).view(-1, 1, 1)
+        return (self.grid.index_select(0, top) + slope / curvature.clamp(min=1e-5)).view(-1, 1, 1)
