@@ -1,7 +1,5 @@
 """`statorbench generate`."""
 
-import atexit
-import gc
 from pathlib import Path
 
 import click
@@ -25,7 +23,6 @@ def command(
     """
     from statorbench import simulator
 
-    atexit.register(gc.freeze)  # collecting Numba's objects at exit would take a fifth of a small run
     loaded = simulator.load_recipe(recipe, recordings=recordings, seed=seed)
     with progress_bar("Simulating", loaded.recordings) as advance:
         simulator.generate(loaded, output, jobs=jobs, force=force, progress=advance)

@@ -1,5 +1,7 @@
 """The `statorbench` command."""
 
+import atexit
+import gc
 import importlib
 import logging
 from typing import Any
@@ -50,6 +52,7 @@ class Notes(logging.Handler):
 @click.version_option(package_name="statorbench")
 def main() -> None:
     """Simulate, learn and diagnose electrical faults in motors."""
+    atexit.register(gc.freeze)  # collecting Numba's and torch's objects at exit takes half a second
     logger = logging.getLogger("statorbench")
     logger.handlers = [Notes()]
     logger.setLevel(logging.INFO)

@@ -1,19 +1,19 @@
 """What must hold between a recipe's keys. Each check yields (place, cause) for what is wrong."""
 
 import math
-from collections.abc import Iterator
 
 from statorbench.recordings.channels import UNITS
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.schema import Strict
-from statorbench.simulator.draws import Drawn, highest, lowest
-from statorbench.simulator.nameplate import CIRCUIT_KEYS, estimate_circuit
+from statorbench.simulator.draws import highest, lowest
+from statorbench.simulator.nameplate import CIRCUIT_KEYS, circuit_values
+from statorbench.simulator.plausibility import Problems, implausible
 from statorbench.simulator.recipe import Change, Fault, Recipe
 
-Problems = Iterator[tuple[str, str]]
 MAX_VALUES = 25_000_000  # of one recording; eight are in memory at once for each core
 MAX_REPEATS = 200
 MAX_FAULTS = 8
+LEAST_POWER_SHARE = 0.03  # efficiency times power factor; the smallest motors reach 0.1
 
 TIMING = {"kind", "start_s", "end_s", "duration_s", "every_s"}
 SHORT = {"resistance_ohm", "inductance_h"}
@@ -34,7 +34,7 @@ INVERTER_KEYS = {"control", "dc_bus_v", "carrier_hz", "dead_time_s", "boost_pu",
 
 def check_recipe(recipe: Recipe, source: object) -> None:
     """Raise an InputError for the first thing in `recipe` that can't be."""
-    for check in (_nameplate, _circuit, _supply, _load, _changes, _sensors, _step, _classes):
+    for check in (_nameplate, _circuit, _supply, _load, _changes, _sensors, _step, _classes, implausible):
         for place, cause in check(recipe):
             raise InputError(f"{source}, {place}: {cause}.")
 
@@ -53,6 +53,8 @@ def _nameplate(recipe: Recipe) -> Problems:
     apparent = math.sqrt(3) * machine.rated_voltage_v * machine.rated_current_a
     if machine.rated_power_w > apparent:
         yield "machine.rated_power_w", f"rated voltage and current carry only {apparent:.0f} VA"
+    if machine.rated_power_w < LEAST_POWER_SHARE * apparent:
+        yield "machine.rated_power_w", f"this is too little for {apparent:.0f} VA. Give it in watts"
     speed, frequency = f"{machine.rated_speed_rpm:g} rpm", f"{machine.rated_frequency_hz:g} Hz"
     if machine.synchronous and abs(machine.rated_slip) > 1e-3:
         yield "machine.rated_speed_rpm", f"{speed} is no synchronous speed at {frequency}"
@@ -68,13 +70,10 @@ def _circuit(recipe: Recipe) -> Problems:
             f"machine.circuit.{key}",
             f"{machine.kind} machines take {', '.join(CIRCUIT_KEYS[machine.kind])}",
         )
-    values: dict[str, Drawn] = {}
-    if needed - given:
-        try:
-            values |= estimate_circuit(machine)
-        except InputError as error:
-            yield "machine", str(error).rstrip(".")
-    values |= {key: getattr(machine.circuit, key) for key in given}
+    try:
+        values = circuit_values(machine)
+    except InputError as error:
+        yield "machine", str(error).rstrip(".")
     magnetising = "lmd_h" if machine.synchronous else "lm_h"
     if highest(values["lls_h"]) >= lowest(values[magnetising]):
         yield "machine.circuit.lls_h", f"no machine has more leakage than its {magnetising}"

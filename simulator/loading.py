@@ -55,7 +55,10 @@ def _resolve(recipe: StrPath | Mapping[str, Any], folder: Path, seen: tuple[Path
         preset = str(own.pop("preset"))
         if preset not in MACHINES:
             raise InputError(f"{source}, machine.preset: {preset!r} is unknown. {suggest(preset, MACHINES)}")
-        data["machine"] = _merge(read_toml(MACHINES[preset])["machine"], own)
+        machine = read_toml(MACHINES[preset])["machine"]
+        if own.get("rated_power_w", machine["rated_power_w"]) != machine["rated_power_w"]:
+            machine.pop("circuit", None)  # it is another motor's
+        data["machine"] = _merge(machine, own)
         base.pop("machine", None)
     return _merge(base, data)
 

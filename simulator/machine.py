@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statorbench.simulator.draws import Drawn, Draws, Floats
-from statorbench.simulator.nameplate import CIRCUIT_KEYS, estimate_circuit
+from statorbench.simulator.draws import Draws, Floats
+from statorbench.simulator.nameplate import CIRCUIT_KEYS, circuit_values
 from statorbench.simulator.recipe import PHASES, Machine, Recipe
 
 
@@ -76,8 +76,6 @@ def draw_motors(recipe: Recipe, draws: Draws, of_machine: Draws) -> Motors:
 
 def _draw_circuit(machine: Machine, draws: Draws) -> dict[str, Floats]:
     keys = CIRCUIT_KEYS[machine.kind]
-    values: dict[str, Drawn] = {key: value for key, value in machine.circuit if value is not None}
-    if len(values) < len(keys):
-        values = estimate_circuit(machine) | values
+    values = circuit_values(machine)
     spread = draws.number("spread", machine.spread)
     return {key: draws.scatter(key, draws.number(key, values[key]), spread) for key in keys}

@@ -3,6 +3,7 @@
 import math
 
 from statorbench.recordings.errors import InputError
+from statorbench.simulator.draws import Drawn
 from statorbench.simulator.recipe import Machine
 
 CIRCUIT_KEYS = {
@@ -37,6 +38,12 @@ def estimate_circuit(machine: Machine) -> dict[str, float]:
         return circuit | {key: ratio * rs_pu * base for key, ratio in SALIENT_RESISTANCES.items()}
     rr_pu, xm_pu = _rotor_and_magnetising(machine, rs_pu)
     return circuit | {"rr_ohm": rr_pu * base, "llr_h": LEAKAGE_PU * henry, "lm_h": xm_pu * henry}
+
+
+def circuit_values(machine: Machine) -> dict[str, Drawn]:
+    """Return the circuit as the recipe gives it, with estimates for what it leaves out."""
+    given: dict[str, Drawn] = {key: value for key, value in machine.circuit if value is not None}
+    return given if given.keys() >= set(CIRCUIT_KEYS[machine.kind]) else estimate_circuit(machine) | given
 
 
 def _rotor_and_magnetising(machine: Machine, rs_pu: float) -> tuple[float, float]:

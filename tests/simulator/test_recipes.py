@@ -5,10 +5,19 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from statorbench.recordings import InputError
-from statorbench.simulator import MACHINES, RECIPES, Recipe, load_recipe, recipe_header, recipe_identity
+from statorbench.simulator import (
+    MACHINES,
+    RECIPES,
+    Recipe,
+    load_recipe,
+    recipe_header,
+    recipe_identity,
+    simulate,
+)
 
 RECIPE = """
 recordings = 4
@@ -59,6 +68,8 @@ TURNS = 'kind = "inter-turn", phase = "a", turns = 3'
         ('3kw"', '3kw"\ncircuit.lls_h = -0.001', "machine.circuit.lls_h: -0.001 must be more than 0"),
         ('3kw"', '3kw"\ncircuit.lls_h = 5.8', "no machine has more leakage"),
         ('3kw"', '3kw"\ncircuit.lmd_h = 0.1', "machine.circuit.lmd_h: induction machines take"),
+        ('3kw"', '3kw"\nrated_power_w = 3', "Give it in watts"),
+        ('3kw"', '3kw"\ncircuit.lm_h = 172', "Give it in henries"),
         ('"mains"', '"mains"\ndc_bus_v = 600', "supply.dc_bus_v: this is an inverter's key"),
         ('"ic"', '"i_field"', "an induction machine has no i_field"),
         ('"ic"]', '"ic"]\nduration_s = 3000', "the limit is 25,000,000 values"),
@@ -76,6 +87,27 @@ def test_bad_input_gets_one_message_and_no_output(command, tmp_path, old, new, m
     assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
     assert message in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["motor.toml"]
+
+
+def test_a_preset_of_another_power_gets_its_own_circuit(caplog):
+    plate = {"preset": "induction-5hp", "rated_power_w": 15_000, "rated_current_a": 29}
+    currents = simulate(plate, load={"torque_pu": 1})["ia"]
+    assert currents.std() == pytest.approx(29, rel=0.02)
+    simulate({"preset": "induction-5hp", "rated_current_a": 29})
+    assert "the nameplate says 29 A" in caplog.text
+
+
+def test_a_short_that_would_make_the_current_control_oscillate_is_refused():
+    def share_above_800_hz(resistance_ohm):
+        fault = {"kind": "phase-to-phase", "phases": "ab", "resistance_ohm": resistance_ohm, "start_s": 0.01}
+        supply = {"kind": "averaged", "control": "foc", "frequency_hz": 30}
+        current = simulate("induction-3kw", fault, supply=supply, load={"torque_pu": 0.3})["ia"][-1000:]
+        power = np.abs(np.fft.rfft(current)) ** 2
+        return power[80:].sum() / power.sum()
+
+    assert share_above_800_hz(40) < 0.01
+    with pytest.raises(InputError, match="oscillate"):
+        share_above_800_hz(30)
 
 
 def test_a_missing_recipe_is_named():
@@ -132,7 +164,7 @@ used = {Path(m.__file__) for name, m in sys.modules.items() if name.startswith("
 print(*sorted({path.stem for path in used if path.parent.name != "kernel"} - set(loading.DECIDING)))
 """
     found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert found.stdout.split() == ["catalogue", "checks", "loading"]
+    assert found.stdout.split() == ["catalogue", "checks", "loading", "plausibility"]
 
 
 def test_the_manual_names_every_key():
