@@ -13,7 +13,7 @@ from statorbench.benchmarks.planning import Plan
 from statorbench.benchmarks.scheduling import Job
 from statorbench.benchmarks.training import validation_merit
 from statorbench.recordings.errors import located
-from statorbench.recordings.preparation import plan
+from statorbench.recordings.preparation import Memory, plan
 from statorbench.recordings.task import Task
 
 # A step of training costs about three predictions; a classifier passes over its data about twice.
@@ -26,6 +26,7 @@ class Backlog:
     def __init__(self, study: Plan, device: str, keep_models: bool) -> None:
         self._study, self._folder = study, study.folder
         self._device, self._keep_models = device, keep_models
+        self._memory = Memory()
         self._queued: set[str] = set()
         self._rates: dict[str, float | Failure] = {}  # by the key of a search's first trial
         self._tasks: dict[object, tuple[Task, int]] = {}
@@ -78,7 +79,7 @@ class Backlog:
         if key not in self._tasks:
             with located(entry.row.experiment):
                 test = cell.test_data.open() if cell.test_data else None
-                self._tasks[key] = plan(cell.data.open(), preparation, test)
+                self._tasks[key] = plan(cell.data.open(), preparation, test, self._memory)
         return self._tasks[key]
 
     def seconds(self, entry: Entry) -> float:

@@ -1,6 +1,7 @@
 """Turning a name, a recipe or a path into a Dataset, here or on a worker."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -100,4 +101,7 @@ def find_source(name: StrPath, count: int | None = None) -> Source:
 
 def open_dataset(name: StrPath | Dataset) -> Dataset:
     """Open a built-in dataset, a recipe or an .h5 file. Recipes are simulated once, into the cache."""
-    return name if isinstance(name, Dataset) else find_source(name).open()
+    if isinstance(name, Dataset):
+        return name
+    shared = find_source(name).open()
+    return replace(shared, recordings=shared.recordings.copy(), events=shared.events.copy())

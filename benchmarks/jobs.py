@@ -21,13 +21,14 @@ from statorbench.benchmarks.kinds import KINDS
 from statorbench.benchmarks.profiling.processor import limited_threads, processor_name
 from statorbench.benchmarks.profiling.timing import latency, prediction, time_calls
 from statorbench.recordings.errors import InputError
-from statorbench.recordings.preparation import Prepared, prepare
+from statorbench.recordings.preparation import Memory, Prepared, prepare
 from statorbench.recordings.task import Task
 
 LIBRARIES = ("statorbench", "numpy", "scipy", "numba", "torch", "scikit-learn")
 TIMED_BATCH_VALUES = 2**14
 # torch's random stream belongs to the process, so a worker with several threads still takes one job at a time.
 ONE_AT_A_TIME = threading.Lock()
+MEMORY = Memory()
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def run_cell(cell: Cell, prepare_digest: str, device: str, keep_model: bool) -> 
 def _prepare(cell: Cell) -> Prepared:
     test = cell.test_data.open() if cell.test_data else None
     if not cell.calibrate:
-        return prepare(cell.data.open(), cell.preparation, test)
+        return prepare(cell.data.open(), cell.preparation, test, MEMORY)
     from statorbench.benchmarks.transfer import calibrated_datasets
 
     simulated, unseen = calibrated_datasets(cell)

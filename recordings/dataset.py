@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -127,13 +126,13 @@ class Dataset:
         channels = " ".join(self.header.channels)
         return f"<Dataset: {len(self)} recordings of {channels} at {self.header.sample_rate_hz:g} Hz>"
 
-    @cached_property
+    @property
     def labels(self) -> tuple[str, ...]:
         """The classes, in order of first appearance but for the healthy one, which leads."""
         found = pd.unique(pd.concat([self.recordings["label"], self.events["label"]]))
         return tuple(sorted(found, key=lambda label: label != self.header.healthy_label))
 
-    @cached_property
+    @property
     def content_hash(self) -> str:
         """A hash of the signals, the recordings' columns, the events and the protocol."""
         if self.stored_hash:

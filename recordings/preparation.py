@@ -44,22 +44,39 @@ class Prepared:
     test: Windows
 
 
-def plan(dataset: Dataset, preparation: Preparation, test_dataset: Dataset | None = None) -> tuple[Task, int]:
+class Memory:
+    """Lets preparations that differ only in fold or noise share their work. The datasets must not change."""
+
+    def __init__(self) -> None:
+        self.windows = lru_cache(maxsize=8)(place_windows)
+        self.parts = lru_cache(maxsize=32)(assign_parts)
+        self.signals = lru_cache(maxsize=6)(_Cut.signals)
+
+
+def plan(
+    dataset: Dataset,
+    preparation: Preparation,
+    test_dataset: Dataset | None = None,
+    memory: Memory | None = None,
+) -> tuple[Task, int]:
     """Return the task and the number of training windows, or refuse, without reading a signal."""
-    task, placed = _place(dataset, preparation, test_dataset)
+    task, placed = _place(dataset, preparation, test_dataset, memory or Memory())
     return task, len(placed[TRAIN].rows)
 
 
 def prepare(
-    dataset: Dataset, preparation: Preparation | None = None, test_dataset: Dataset | None = None
+    dataset: Dataset,
+    preparation: Preparation | None = None,
+    test_dataset: Dataset | None = None,
+    memory: Memory | None = None,
 ) -> Prepared:
     """Split by group, then cut windows, coarsen them and add noise.
 
     With a `test_dataset`, all of that is the test data, and `dataset` gives only training and validation data.
     """
-    preparation = preparation or Preparation()
-    task, placed = _place(dataset, preparation, test_dataset)
-    parts = [_read(part, task) for part in placed]
+    preparation, memory = preparation or Preparation(), memory or Memory()
+    task, placed = _place(dataset, preparation, test_dataset, memory)
+    parts = [_read(part, task, memory) for part in placed]
     if preparation.snr_db != "clean":
         level = noise_level(parts[TRAIN].signals, preparation.snr_db)
         for index, part in enumerate(parts):
@@ -72,7 +89,7 @@ def prepare(
 
 @dataclass(frozen=True)
 class _Cut:
-    """How one dataset is cut. Cells that differ only in learner, fold or noise share the work."""
+    """How one dataset is cut."""
 
     dataset: Dataset
     window_ms: float | None
@@ -84,6 +101,10 @@ class _Cut:
     def source_samples(self) -> int:
         return window_samples(self.dataset, self.window_ms)
 
+    def signals(self) -> Signals:
+        placed = place_windows(self.dataset, self.window_ms, self.seed)
+        return cut_windows(self.dataset, placed, self.source_samples, self.step, anti_alias=self.anti_alias)
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -91,17 +112,9 @@ class _Part:
     rows: pd.DataFrame  # of `place_windows`
 
 
-_windows = lru_cache(maxsize=8)(place_windows)
-_parts = lru_cache(maxsize=32)(assign_parts)
-
-
-@lru_cache(maxsize=6)
-def _signals(cut: _Cut) -> Signals:
-    placed = _windows(cut.dataset, cut.window_ms, cut.seed)
-    return cut_windows(cut.dataset, placed, cut.source_samples, cut.step, anti_alias=cut.anti_alias)
-
-
-def _place(dataset: Dataset, preparation: Preparation, other: Dataset | None) -> tuple[Task, list[_Part]]:
+def _place(
+    dataset: Dataset, preparation: Preparation, other: Dataset | None, memory: Memory
+) -> tuple[Task, list[_Part]]:
     header = dataset.header
     split = preparation.split or header.split
     if other is not None:
@@ -109,8 +122,8 @@ def _place(dataset: Dataset, preparation: Preparation, other: Dataset | None) ->
     window_ms = preparation.window_ms or header.window_ms
     step = sample_step(header.sample_rate_hz, preparation.sample_time_ms)
     cut = _Cut(dataset, window_ms, step, preparation.anti_alias, preparation.seed if window_ms else 0)
-    windows = _windows(dataset, window_ms, cut.seed)
-    part_of = _parts(dataset, split, preparation.fold)[windows["recording"]]
+    windows = memory.windows(dataset, window_ms, cut.seed)
+    part_of = memory.parts(dataset, split, preparation.fold)[windows["recording"]]
     parts = [_Part(cut, windows[part_of == index]) for index in range(len(PARTS))]
     parts[TRAIN] = _Part(cut, _at_most(parts[TRAIN].rows, preparation.train_windows, preparation.seed))
 
@@ -132,11 +145,11 @@ def _place(dataset: Dataset, preparation: Preparation, other: Dataset | None) ->
     )
     _check_classes(task, parts if split.test or split.folds > 1 else parts[:TEST], dataset, preparation.fold)
     if other is not None:
-        parts[TEST] = _place_other(other, task, cut, preparation.seed)
+        parts[TEST] = _place_other(other, task, cut, preparation.seed, memory)
     return task, parts
 
 
-def _place_other(other: Dataset, task: Task, like: _Cut, seed: int) -> _Part:
+def _place_other(other: Dataset, task: Task, like: _Cut, seed: int, memory: Memory) -> _Part:
     """Cut a test dataset into windows of the task's duration and rate."""
     _channels(other, task.channels)
     if other.content_hash == like.dataset.content_hash:
@@ -151,7 +164,7 @@ def _place_other(other: Dataset, task: Task, like: _Cut, seed: int) -> _Part:
     cut = _Cut(other, None if whole else window_ms, step, like.anti_alias, seed)
     if coarse_length(cut.source_samples, step) < task.samples:
         raise InputError(f"test_dataset's rate gives fewer than {task.samples} samples in {window_ms:g} ms.")
-    return _Part(cut, _windows(other, cut.window_ms, cut.seed))
+    return _Part(cut, memory.windows(other, cut.window_ms, cut.seed))
 
 
 def _channels(dataset: Dataset, chosen: tuple[str, ...] | None) -> tuple[str, ...]:
@@ -189,10 +202,12 @@ def _check_classes(task: Task, parts: list[_Part], dataset: Dataset, fold: int) 
                 )
 
 
-def _read(part: _Part, task: Task) -> Windows:
+def _read(part: _Part, task: Task, memory: Memory) -> Windows:
     dataset, rows = part.cut.dataset, part.rows
     channels = [dataset.header.channels.index(name) for name in task.channels]
-    signals = np.ascontiguousarray(_signals(part.cut)[np.ix_(rows.index, channels)][..., : task.samples])
+    signals = np.ascontiguousarray(
+        memory.signals(part.cut)[np.ix_(rows.index, channels)][..., : task.samples]
+    )
     recordings = rows["recording"].to_numpy()
     if (bad := np.argwhere(~np.isfinite(signals).all(axis=2))).size:
         window, channel = bad[0]

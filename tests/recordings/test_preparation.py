@@ -152,3 +152,13 @@ def test_a_cap_on_training_windows_keeps_the_classes_even(make_dataset):
         4,
         4,
     ]
+
+
+def test_a_dataset_edited_in_place_is_prepared_anew(make_dataset):
+    data = make_dataset()
+    before = prepare(data)
+    data.signals[:] *= 2
+    data.recordings["label"] = data.recordings["label"].replace("b", "c")
+    after = prepare(data)
+    np.testing.assert_array_equal(after.train.signals, 2 * before.train.signals)
+    assert after.task.labels == ("healthy", "a", "c")
