@@ -62,7 +62,8 @@ class LockIn(Tables):
     kernels: Tensor
     components: Tensor
     fitted: Tensor
-    group_means: Tensor
+    powers: Tensor
+    projecting: Tensor
 
     def __init__(self, task: Task, settings: Settings) -> None:
         super().__init__()
@@ -88,6 +89,7 @@ class LockIn(Tables):
         by_view = [list(components(groups, view, highest)) for view in range(self.views)]
         weights = np.array([weights for view in by_view for weights, _ in view])
         self.ages = onset_ages(self.samples) if settings["onsets"] == "on" else []
+        self.kernel_count = CONTRASTS * len(self.ages) + 1
         self.each = len(by_view[0])
         self.steady, self.changing = self.each + len(groups) + 1, CONTRASTS * self.each
         # The steady features that set the operating point and the unbalance.
@@ -98,6 +100,7 @@ class LockIn(Tables):
         positive = np.outer(guide, [1, 1j]).ravel()
         # The fit takes the level and the harmonics out of the residual. Of them only a clamp's offset stays out.
         level = weights[..., :1] * (~alternating | (not self.offset))
+        group_means = np.transpose([sequence_weights(rows, 0, channels).real for rows in groups])
         self.tables(
             clarke=[guide.real, guide.imag],
             alternating=alternating,
@@ -111,41 +114,47 @@ class LockIn(Tables):
             kernels=time_kernels(self.samples, self.ages),
             components=weights.reshape(len(weights), -1),
             fitted=np.concatenate([level, weights[..., 1:-1] / 2], axis=-1).reshape(len(weights), -1).T,
-            group_means=np.transpose([sequence_weights(rows, 0, channels).real for rows in groups]),
+            powers=np.kron(group_means, np.array([1 / 2] * 2 + [1 / self.samples] * self.samples)[:, None]),
+            projecting=alternating * 2 / self.samples,
         )
 
     def forward(self, signals: Tensor) -> Tensor:
+        # At batch 1 the time goes into calls, not arithmetic: hence `bmm` for `@`, and the fused operations.
         if self.step > 1:
             signals = nn.functional.avg_pool1d(signals[:, :, -self.samples * self.step :], self.step)
         x = self.scale(signals)
         level = x.sum(dim=2, keepdim=True) * self.averaging
         x = x - level
-        w = self.frequency(self.clarke @ x)
+        batch = x.shape[0]
+        w = self.frequency(self.clarke.expand(batch, -1, -1).bmm(x))
         theta = w * self.time
         phasors, residual = self._fit(x, theta)
         # A plain mean square over part of a cycle would depend on the starting angle.
-        power = (phasors * phasors).mean(dim=2) + (residual * residual).mean(dim=2)
+        moments = torch.cat([phasors, residual], dim=2)
+        power = (moments * moments).flatten(1).mm(self.powers)
+        sizes = (torch.cat([power, (w * w).flatten(1)], dim=1) + TINY).log()
         if self.aligned:
-            re, im = (phasors.flatten(1) @ self.positive + TINY).unbind(dim=1)
-            start = torch.atan2(im, re).view(-1, 1, 1)
-            theta, phasors = theta + start, phasors @ (start + self.turn).cos()
-        carriers, fits = (theta * self.orders + self.shifts).cos(), [level, phasors]
+            re, im = phasors.flatten(1).mm(self.positive).view(-1, 2, 1, 1).unbind(dim=1)
+            start = torch.atan2(im, re + TINY)
+            theta, phasors = theta + start, phasors.bmm((start + self.turn).cos())
+        carriers, fits = self.shifts.addcmul(theta, self.orders).cos(), [level, phasors]
         if self.carriers > 3:
             harmonics, carriers = carriers[:, 3:], carriers[:, : self.carriers]
-            amplitudes = residual @ harmonics.transpose(1, 2) * self.alternating * (2 / self.samples)
-            residual = residual - amplitudes @ harmonics
+            amplitudes = residual.bmm(harmonics.transpose(1, 2)) * self.projecting
+            residual = residual - amplitudes.bmm(harmonics)
             fits.append(amplitudes[:, :, : self.carriers - 3])
         residual = residual.unsqueeze(2)
-        products = torch.cat([residual * carriers.unsqueeze(1), residual * residual], dim=2).flatten(1, 2)
-        seen = self.components @ (products @ self.kernels)
-        steady = seen[:, :, -1] + torch.cat(fits, dim=2).flatten(1) @ self.fitted
-        sizes = torch.cat([power @ self.group_means, (w * w).flatten(1)], dim=1)
+        products = torch.cat([residual * carriers.unsqueeze(1), residual * residual], dim=2)
+        contrasts = products.view(-1, self.samples).mm(self.kernels).view(batch, -1, self.kernel_count)
+        seen = self.components.expand(batch, -1, -1).bmm(contrasts)
+        changes, means = seen.split_with_sizes([self.kernel_count - 1, 1], dim=2)
+        steady = torch.cat(fits, dim=2).flatten(1).mm(self.fitted).view(-1, self.views, self.each)
         parts = [
-            steady.view(-1, self.views, self.each),
-            torch.stack([(sizes + TINY).log()] * self.views, dim=1),
+            steady + means.view(-1, self.views, self.each),
+            sizes.unsqueeze(1).expand(-1, self.views, -1),
         ]
         if self.ages:
-            parts.append(seen[:, :, :-1].reshape(-1, self.views, self.changing * len(self.ages)))
+            parts.append(changes.reshape(batch, self.views, -1))
         return torch.cat(parts, dim=2)
 
     def _fit(self, x: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,8 +164,8 @@ class LockIn(Tables):
             basis = basis - basis.mean(dim=2, keepdim=True)
         # At 0 Hz and at half the rate one of the two vanishes, and would only amplify noise.
         energy = (basis * basis).sum(dim=2, keepdim=True).clamp(min=self.samples / 8)
-        phasors = x @ (basis / energy).transpose(1, 2) * self.alternating
-        return phasors, x - phasors @ basis
+        phasors = x.bmm((basis / energy).transpose(1, 2)) * self.alternating
+        return phasors, x - phasors.bmm(basis)
 
 
 def _tells_offset_from_supply(task: Task, nominal_hz: float) -> bool:

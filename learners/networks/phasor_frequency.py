@@ -64,9 +64,9 @@ class Frequency(Tables):
 
     def _peak(self, blocks: Tensor) -> Tensor:
         """Return the top of the parabola through the strongest bin and its two neighbours."""
-        spectrum = blocks.reshape(-1, 2 * self.block) @ self.tones
+        spectrum = blocks.reshape(-1, 2 * self.block).mm(self.tones)
         power = (spectrum * spectrum).view(-1, 2 * self.blocks, self.bins).sum(dim=1)
         top = power.argmax(dim=1)
         around = power.gather(1, self.neighbours.index_select(0, top)) ** ROOT
-        slope, curvature = (around @ self.parabola).unbind(dim=1)
+        slope, curvature = around.mm(self.parabola).unbind(dim=1)
         return (self.grid.index_select(0, top) + slope / curvature.clamp(min=1e-5)).view(-1, 1, 1)

@@ -68,8 +68,8 @@ class Features(nn.Module):
         return self._scaled(self.lock_in(signals)) * self.weight
 
     def _scaled(self, raw: Tensor) -> Tensor:
-        x = raw * self.gain + self.shift
-        return x.sign() * (x.abs() + 1).log() if self.compressed else x
+        x = self.shift.addcmul(raw, self.gain)
+        return x.sign() * x.abs().log1p() if self.compressed else x
 
     def _pooled(self, values: Tensor, statistic: Callable[[Tensor], Tensor]) -> Tensor:
         """Return each feature's statistic. All views and onsets share it, so that they stay alike."""
