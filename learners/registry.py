@@ -108,8 +108,8 @@ _ENTRIES = (
         "A lock-in on each window's own supply, then one small network for all three phases",
         f"{NETWORKS}.phasor_net:build",
         options={
-            "width": Option(32, (4, 256)),
-            "dropout": Option(0.25, (0.0, 0.9)),
+            "width": Option(64, (4, 256)),
+            "dropout": Option(0.4, (0.0, 0.9)),
             "symmetry": Option("on", words=("on", "exact", "off")),
             **dict.fromkeys(
                 ("alignment", "onsets", "harmonics", "compression", "weighting"),

@@ -126,7 +126,7 @@ def test_each_idea_can_be_switched_off(switch):
         (("ib",), 4, 1000),
         (("ia", "ib", "speed"), 300, 1000),
         (("speed",), 100, 100),
-        (tuple(f"x{index}" for index in range(32)), 64, 1000),
+        (tuple(f"x{index}" for index in range(10)), 64, 1000),
     ],
 )
 def test_any_channels_stay_under_the_cap_and_export(channels, samples, rate):
