@@ -106,7 +106,7 @@ class LockIn(Tables):
             alternating=alternating,
             averaging=np.where(alternating & (not self.offset), 0, 1 / self.samples),
             time=centred_time(self.samples),
-            quadrature=[[0], [QUARTER_TURN]],
+            quadrature=[[0.0], [QUARTER_TURN]],
             positive=np.column_stack([positive.real, positive.imag]),
             turn=[[0, QUARTER_TURN], [-QUARTER_TURN, 0]],
             orders=np.repeat([0.0, *orders], 2)[1:, None],

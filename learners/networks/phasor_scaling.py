@@ -62,8 +62,9 @@ class Features(nn.Module):
             self.weight.copy_((1 - share).clamp(min=LEAST_WEIGHT) * share.new_tensor(self.trust))
 
     def forward(self, signals: Tensor) -> Tensor:
-        if torch.is_autocast_enabled(signals.device.type):  # bf16 would lose the supply's angle
-            with torch.autocast(signals.device.type, enabled=False):
+        device = "cuda" if signals.is_cuda else "cpu"
+        if torch.is_autocast_enabled(device):  # bf16 would lose the supply's angle
+            with torch.autocast(device, enabled=False):
                 return self.forward(signals)
         return self._scaled(self.lock_in(signals)) * self.weight
 

@@ -28,7 +28,7 @@ class Tables(nn.Module):
 
 def centred_time(samples: int) -> Real:
     """Return the time in samples from the window's middle, about which cosine and sine are orthogonal."""
-    return np.arange(samples, dtype=float) - (samples - 1) / 2
+    return np.asarray(np.arange(samples) - (samples - 1) / 2)
 
 
 def onset_ages(samples: int) -> list[int]:

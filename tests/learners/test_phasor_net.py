@@ -137,3 +137,9 @@ def test_any_channels_stay_under_the_cap_and_export(channels, samples, rate):
     found = OnnxPredictor(to_onnx(model)).probabilities(signals)
     assert np.isfinite(found).all()
     np.testing.assert_allclose(found, model.probabilities(signals), atol=1e-3)
+
+
+def test_a_training_step_never_reads_a_value_so_a_cuda_graph_can_hold_it():
+    model = LEARNERS["phasor-net"].build(make_task(ALL, 1000)).to("meta").train()
+    model(torch.empty(4, len(ALL), 1000, device="meta")).sum().backward()
+    assert all(weights.grad is not None for weights in model.parameters())
