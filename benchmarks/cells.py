@@ -15,7 +15,8 @@ from statorbench.recordings.schema import Strict
 from statorbench.simulator import catalogue
 
 RECORDINGS, SIMULATOR = Path(preparation.__file__).parent, Path(catalogue.__file__).parent
-BENCHMARKS = Path(__file__).parent
+BENCHMARKS, DIAGNOSIS = Path(__file__).parent, Path(diagnosis.__file__).parent
+NOT_STREAMED = ("evidence", "onnx_runtime", "plots", "reasons", "verdicts")
 # The source files that decide each step's result.
 SOURCES = {
     "prepare": [RECORDINGS / f"{name}.py" for name in ("preparation", "splits", "windows", "degradation")],
@@ -23,7 +24,7 @@ SOURCES = {
     "classify": [],
     "online": [
         *(BENCHMARKS / "online" / f"{name}.py" for name in ("scenario", "scoring", "study")),
-        *Path(diagnosis.__file__).parent.glob("*.py"),
+        *(file for file in DIAGNOSIS.glob("*.py") if file.stem not in NOT_STREAMED),
     ],
     "occlusion": [BENCHMARKS / "occlusion.py"],
     "audit": [*BENCHMARKS.glob("auditing/*.py")],

@@ -18,6 +18,7 @@ from statorbench import benchmarks, learners
 from statorbench.benchmarks.cells import Cell, step_digest
 from statorbench.benchmarks.datasets import Source
 from statorbench.benchmarks.kinds import KINDS
+from statorbench.benchmarks.profiling.contenders import example_task
 from statorbench.benchmarks.profiling.processor import limited_threads, processor_name
 from statorbench.benchmarks.profiling.timing import latency, prediction, time_calls
 from statorbench.recordings.errors import InputError
@@ -64,11 +65,9 @@ def run_cell(cell: Cell, prepare_digest: str, device: str, keep_model: bool) -> 
         raise RuntimeError(
             f"the worker's source of statorbench or of {cell.learner} differs from the study's"
         )
-    if learners.find_learner(cell.learner).network:
-        import torch  # noqa: F401  (before the clock starts and the threads are limited)
-
+    prepared = _prepare(cell)
+    _warm_up(cell.learner)
     with limited_threads(1):
-        prepared = _prepare(cell)
         started = time.perf_counter()
         trained = learners.fit(
             prepared,
@@ -108,6 +107,18 @@ def run_cell(cell: Cell, prepare_digest: str, device: str, keep_model: bool) -> 
         if keep_model:
             result["model"] = _model_file(trained)
     return result
+
+
+@cache
+def _warm_up(name: str) -> None:
+    """Let a learner import and compile what it needs, before the clock starts and the threads are limited."""
+    learner = learners.find_learner(name)
+    if learner.network:
+        import torch
+
+        torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports torch's compiler
+    elif not learner.outside:
+        learners.untrained(name, example_task(samples=16, channels=3, classes=2))
 
 
 def _prepare(cell: Cell) -> Prepared:
