@@ -121,8 +121,6 @@ class Grid:
             ),
             "point": values,
             "at_defaults": settings == defaults,
-            "cost_key": "",
-            "key": None,
         }
         shape = [self.data.identity, preparation.window_ms, preparation.sample_time_ms, preparation.channels]
         folds = split.folds if calibrate or not self.test_data else 1
@@ -139,7 +137,7 @@ class Grid:
                 settings=settings,
                 options=experiment.options,
             )
-            placed = Row(**row | {"seed": seed, "fold": fold, "cost_key": cell.cost_key(shape)})
+            placed = Row(**row, seed=seed, fold=fold, cost_key=cell.cost_key(shape), key=None)
             yield Entry(placed, cell, searches_rate="learning_rate" not in overrides)
 
     def _data_settings(self, values: dict[str, Any]) -> tuple[Preparation, tuple[str, ...]]:

@@ -28,9 +28,8 @@ def plot_occlusion(results: Mapping[str, Mapping[str, Any]], path: StrPath, *, f
             column[0].set_title(f"{name}\n", fontweight="bold")
             column[-1].set_xlabel("Time (ms)")
         bar = drawn.colorbar(COLOURS, ax=grid, location="bottom", aspect=50, alpha=OPACITY, pad=0.02)
-        bar.set_label(
-            "Fall in the true class's log-odds when blanked, over each map's largest\nDashed: the true onset"
-        )
+        onsets = "\nDashed: the true onset" * any(result["onset"] for result in results.values())
+        bar.set_label(f"Fall in the true class's log-odds when blanked, over each map's largest{onsets}")
 
 
 def _draw(axes: Axes, example: Mapping[str, Any], result: Mapping[str, Any]) -> None:

@@ -216,7 +216,7 @@ def _extend(stated: Study, base: Folder, folder: Folder, budget: Budget | None, 
     done = {(each.name, learner) for each in inherited for learner in each.learners}
     entries = _entries(experiments, sources, done)
     changes = {
-        "title": stated.title or record.title,
+        "title": stated.title or f"{record.title}, extended",
         "experiments": tuple(experiments),
         "datasets": datasets,
         "citations": record.citations | _citations([entry.cell.learner for entry in entries]),

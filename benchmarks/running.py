@@ -68,6 +68,9 @@ def run_study(
                 logger.info("%d cells to run, into %s.", len(unfinished), plan.folder.path)
             try:
                 _train(queue, plan.folder, backlog, lambda done: progress and progress(done, total))
+            except KeyboardInterrupt:
+                logger.info("Finished cells are kept. Run the same study again to go on.")
+                raise
             finally:
                 plan.folder.write_study(backlog.record())
         return write_report(plan.folder, reuse=True)

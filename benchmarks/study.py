@@ -97,4 +97,9 @@ def load_study(study: StrPath | dict[str, Any]) -> tuple[Study, Path]:
     path = STUDIES.get(str(study), Path(study))
     if not path.suffix and not path.is_file():
         raise InputError(f"{study} is neither a file nor a built-in study. {suggest(str(study), STUDIES)}")
-    return validate(Study, read_toml(path), study), path
+    content = read_toml(path)
+    if "classes" in content:
+        raise InputError(
+            f"{study} is a recipe, not a study. Use `generate`, or name it as a study's dataset."
+        )
+    return validate(Study, content, study), path

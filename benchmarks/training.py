@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from statorbench import learners
 from statorbench.diagnosis.calibration import complete_card
 from statorbench.diagnosis.predictor import Predictor
+from statorbench.recordings.channels import CURRENTS
 from statorbench.recordings.dataset import Dataset
 from statorbench.recordings.errors import InputError, suggest
 from statorbench.recordings.files import StrPath, check_output
@@ -56,6 +57,11 @@ def train(
     split = Split(test=0, validation=data.header.split.validation, seed=data.header.split.seed)
     preparation = preparation.model_copy(update={"split": split})
     learners.check(learner, plan(data, preparation)[0], resolved, device)
+    if not set(CURRENTS) & set(data.header.channels):
+        logging.getLogger(__name__).warning(
+            "No channel is named ia, ib or ic, so the model can't notice swapped or reversed clamps. "
+            "`import --channels` names them."
+        )
     prepared = prepare(data, preparation)
 
     rates = () if "learning_rate" in overrides else learners.learning_rates(learner, budget)

@@ -106,7 +106,7 @@ def _evidence(evidence: "Evidence") -> str:
         ("V-/V+", evidence.voltage_unbalance, evidence.voltage_unbalance_deg),
     ):
         if ratio is not None:
-            parts.append(f"{name} {ratio:.2%} at {angle:.0f} degrees")
+            parts.append(f"{name} {ratio:.2%} at {angle:.0f} degrees" if ratio < 10 else f"{name} over 1000%")
     return "; ".join(parts)
 
 

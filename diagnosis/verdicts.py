@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from statorbench.diagnosis.alarms import UNDETERMINED, Event, fault_probability, likeliest_fault
 from statorbench.diagnosis.card import Card
 from statorbench.diagnosis.evidence import Evidence, gather_evidence
+from statorbench.diagnosis.limits import LEVEL_FACTOR
 from statorbench.diagnosis.monitor import Decisions, Monitor
 from statorbench.diagnosis.predictor import Predictor
 from statorbench.diagnosis.reasons import STOPPED, Reason
+from statorbench.recordings.channels import CURRENTS
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 MOST_REFUSED = 0.25  # of the windows, for a motor to be called healthy on the rest
 NOTABLE_UNBALANCE = 0.005
+STRAY_FACTOR = 1.25
+BALANCED = 0.02  # I-/I+
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,8 @@ def _monitor(predictor: Predictor, source: "Source", alarm: dict[str, Any]) -> M
     try:
         return Monitor(predictor, source.sample_rate_hz, source.channels, **alarm)
     except InputError as error:
+        if str(error).startswith("alarm"):  # an option's fault, not the file's
+            raise
         raise InputError(f"{source.name}: {error}") from None
 
 
@@ -130,11 +136,16 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
         basis = np.array([reason is not None and reason.cause == refusal.cause for reason in made.reasons])
     stopped = refusal is not None and refusal.cause == STOPPED
     evidence = None if stopped else gather_evidence(made.survey[basis], monitor.channels)
+    stray = _stray_level(card, label, evidence)
+    if evidence and stray and label != card.healthy and (evidence.current_unbalance or 0) < BALANCED:
+        refusal = refusal or Reason(
+            "level", f"{stray} They are balanced, so the level alone may have misled it."
+        )
     if refusal:
         why = (refusal.text, refusal.cause)
         return Diagnosis(card, name, UNDETERMINED, None, *why, evidence, [], monitor.channels, made)
     probability = round(float(made.probabilities[basis, label].mean()), 4)
-    notes = _notes(made, card, label, evidence)
+    notes = _notes(made, card, label, evidence) + ([stray] if stray else [])
     verdict = card.task.labels[label]
     return Diagnosis(card, name, verdict, probability, None, None, evidence, notes, monitor.channels, made)
 
@@ -170,6 +181,23 @@ def _refusal(made: Decisions, *, is_fault: bool, support: int) -> Reason | None:
     return next(reason for reason, _ in counts.most_common() if reason.cause == cause)
 
 
+def _stray_level(card: Card, label: int, evidence: Evidence | None) -> str | None:
+    """Describe currents that pass the guards' wide margins, yet lie outside what the class showed in training."""
+    spans = card.limits.measures.get("currents.level")
+    currents = [rms for name, rms in evidence.rms.items() if name in CURRENTS] if evidence else []
+    if not spans or not currents:
+        return None
+    level = float(np.sqrt(np.mean(np.square(currents))))
+    low, high = spans[label][0] * LEVEL_FACTOR, spans[label][1] / LEVEL_FACTOR
+    # The fundamental alone can be well under the training windows' rms, which includes their noise.
+    if low / 2 <= level <= high * STRAY_FACTOR:
+        return None
+    return (
+        f"The currents are {level:.3g} A rms, and the model met {card.task.labels[label]} only at {low:.3g} to "
+        f"{high:.3g} A. Check --scale and the load."
+    )
+
+
 def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -> list[str]:
     notes = []
     if refused := int((~made.judged).sum()):
@@ -178,6 +206,10 @@ def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -
     if label == card.healthy and any(event.alarm for event in made.events):
         notes.append(
             "A brief alarm was raised. A load step can do that, and so can a fault that comes and goes."
+        )
+    if not set(CURRENTS) & set(card.task.channels):
+        notes.append(
+            "The model has no channel named ia, ib or ic, so swapped or reversed clamps go unnoticed."
         )
     if evidence is None or evidence.voltage_unbalance is None:
         notes.append("Without the three voltages, an unbalanced supply can't be told apart from a fault.")

@@ -73,11 +73,12 @@ class DatasetWriter:
             )
         signals = self._file["signals"]
         signals.resize((first + count, channels, max(signals.shape[2], samples)))
-        if (piece.lengths == samples).all():
-            signals[first:, :, :samples] = piece.signals
-        else:
-            for row, length in enumerate(piece.lengths):
-                signals[first + row, :, :length] = piece.signals[row, :, :length]
+        chunk_samples = signals.chunks[2]
+        for row, (recording, length) in enumerate(zip(piece.signals, piece.lengths, strict=True), first):
+            if length == chunk_samples:  # spares HDF5 filling the chunk and copying into it
+                signals.id.write_direct_chunk((row, 0, 0), np.ascontiguousarray(recording[:, :length], "f4"))
+            else:
+                signals[row, :, :length] = recording[:, :length]
         self._hash.add_signals(piece)
         self._tables.append(piece.recordings.assign(length=piece.lengths))
         if len(piece.events):
@@ -187,7 +188,8 @@ def read_dataset(path: StrPath) -> Dataset:
         return Dataset(header, file["signals"], recordings, events, stored_hash, file.get("lead_in"))
     except (OSError, KeyError, RuntimeError) as error:
         raise InputError(
-            f"{path} is cut short, damaged or not a dataset file ({error}). Copy or make it again."
+            f"{path} is cut short, damaged or not a dataset file ({error}). Copy it again, or make a dataset "
+            "of an instrument's files with `statorbench import`."
         ) from None
 
 

@@ -105,7 +105,8 @@ def _mend(recipe: Recipe) -> str:
         ["current_limit_pu"] if recipe.supply.control == "foc" else ["boost_pu"] * len(keys) + ["voltage_v"]
     )
     keys += ["excitation_pu"] * (recipe.machine.synchronous and recipe.supply.control == "vf")
-    return f"Lower the load, or raise the supply's {' or '.join(keys)}."
+    lower = "the load or frequency_hz" if recipe.supply.control == "foc" else "the load"
+    return f"Lower {lower}, or raise the supply's {' or '.join(keys)}."
 
 
 def _operating_points(

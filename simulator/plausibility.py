@@ -40,6 +40,8 @@ def implausible(recipe: Recipe) -> Problems:
                 f"At rated speed, machine.circuit draws {ratio * machine.rated_current_a:.3g} A, and the nameplate "
                 f"says {machine.rated_current_a:g} A. Check both, and the connection."
             )
+    if recipe.sensors.sample_rate_hz < 2 * highest(recipe.frequency_hz):
+        note_once(f"At sensors.sample_rate_hz = {recipe.sensors.sample_rate_hz:g}, the supply aliases.")
     unloaded = (
         not recipe.load.held and not recipe.changes and recipe.load.torque_pu == recipe.load.fan_pu == 0
     )

@@ -130,7 +130,8 @@ def draw_costs(
             if points:
                 axis.step(*zip(*pareto_front(points), strict=True), where="post", color="0.6", zorder=1)
                 axis.set_xscale("log")
-                axis.set_xlim(min(points)[0] / 3.2, max(points)[0] * 3.2)
+                decades = np.log10([min(points)[0] / 1.2, max(points)[0] * 1.2])
+                axis.set_xlim(10 ** np.floor(decades[0]), 10 ** np.ceil(decades[1]))
             axis.xaxis.set_major_formatter("{x:,.10g}")
             axis.xaxis.set_minor_formatter("")
             axis.set_xlabel(name)
