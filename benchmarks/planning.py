@@ -11,7 +11,7 @@ from statorbench.benchmarks.cells import Cell, step_digest
 from statorbench.benchmarks.datasets import Source, find_source, is_built_in, recipe_source
 from statorbench.benchmarks.folder import DatasetRecord, Folder, StudyRecord
 from statorbench.benchmarks.grid import Entry, Grid, check_size
-from statorbench.benchmarks.published import read_published
+from statorbench.benchmarks.published import BUILT_IN, read_published
 from statorbench.benchmarks.study import Budget, Experiment, Study, load_study
 from statorbench.recordings.errors import InputError, located, suggest
 from statorbench.recordings.files import StrPath, digest
@@ -68,7 +68,9 @@ def plan_study(
             experiments=tuple(experiments),
             datasets=found.records,
             published={
-                each.name: read_published(file.parent / each.published, each, names)
+                each.name: read_published(
+                    BUILT_IN.get(each.published, file.parent / each.published), each, names
+                )
                 for each in experiments
                 if each.published
             },

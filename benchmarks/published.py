@@ -9,6 +9,7 @@ from statorbench.benchmarks.study import Experiment
 from statorbench.recordings.readers.tables import read_table
 from statorbench.recordings.schema import Strict, validate
 
+BUILT_IN = {"papers": Path(__file__).parent / "studies" / "papers.csv"}
 NUMBERS = ("sample_time_ms", "snr_db", "accuracy_percent")
 
 

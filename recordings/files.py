@@ -16,7 +16,7 @@ StrPath = str | os.PathLike[str]
 
 
 def cache_dir() -> Path:
-    """Return the folder for downloads, simulated datasets and compiled code."""
+    """Return the folder for downloads and simulated datasets."""
     return Path(os.environ.get("STATORBENCH_CACHE") or platformdirs.user_cache_dir("statorbench"))
 
 

@@ -34,6 +34,7 @@ def show(benchmark, capsys):
     def print_figures(**figures):
         benchmark.extra_info.update(figures)
         with capsys.disabled():
-            print(f"\n{benchmark.name}: {figures}")
+            listed = (f"{name}={value:.4g}" for name, value in figures.items())
+            print(f"\n{benchmark.name}:", *listed, end=" ")
 
     return print_figures

@@ -31,7 +31,7 @@ def test_cores_and_overhead(benchmark, run, show, tmp_path):
     one = run(study, "one", "--jobs", 1)["wall_s"]
     two = benchmark.pedantic(run, (study, "two", "--jobs", 2), rounds=1)["wall_s"]
     training = pd.read_csv(tmp_path / "one/results.csv")["train_s"].sum()
-    show(one_core_s=one, two_cores_s=two, speed_up=round(one / two, 2), added=f"{one / training - 1:.1%}")
+    show(one_core_s=one, two_cores_s=two, speed_up=one / two, added_percent=100 * (one / training - 1))
 
 
 def test_a_finished_study_of_1000_cells(benchmark, run, show, tmp_path):

@@ -83,16 +83,6 @@ def peer_rate():
     return float(subprocess.check_output([python, script], env=os.environ | one_thread))
 
 
-@pytest.fixture
-def report(benchmark, capsys, request):
-    def show(**figures):
-        benchmark.extra_info.update({name: float(f"{value:.4g}") for name, value in figures.items()})
-        with capsys.disabled():
-            print(f"\n{request.node.name}: {benchmark.extra_info}")
-
-    return show
-
-
 def our_rate(benchmark, machine, kind):
     recipe = faulty_runs(machine, kind, 512 if kind == "averaged" else 96)
     drain(faulty_runs(machine, kind, 1))
@@ -103,25 +93,25 @@ def our_rate(benchmark, machine, kind):
 @pytest.mark.benchmark(group="simulator, one core")
 @pytest.mark.parametrize("kind", ["averaged", "pwm"])
 @pytest.mark.parametrize("machine", ["induction-5hp", "synchronous-6kw"])
-def test_beside_motulator(benchmark, report, machine, kind):
+def test_beside_motulator(benchmark, show, machine, kind):
     ours, theirs = our_rate(benchmark, machine, kind), motulator_rate(kind)
-    report(ours=ours, motulator=theirs, ratio=ours / theirs)
+    show(ours=ours, motulator=theirs, ratio=ours / theirs)
 
 
 @pytest.mark.benchmark(group="simulator, one core")
 @pytest.mark.parametrize("machine", ["induction-5hp", "synchronous-6kw"])
-def test_beside_exciting_environments(benchmark, report, machine):
+def test_beside_exciting_environments(benchmark, show, machine):
     theirs, ours = peer_rate(), our_rate(benchmark, machine, "averaged")
-    report(ours=ours, exciting_environments=theirs, ratio=ours / theirs)
+    show(ours=ours, exciting_environments=theirs, ratio=ours / theirs)
 
 
 @pytest.mark.benchmark(group="simulator, two cores")
 @pytest.mark.parametrize("kind", ["averaged", "pwm"])
-def test_two_cores(benchmark, report, kind):
+def test_two_cores(benchmark, show, kind):
     recipe = faulty_runs("synchronous-6kw", kind, 1536 if kind == "averaged" else 256)
     one = least_time(lambda: drain(recipe, 1), time.perf_counter)
     two = benchmark.pedantic(least_time, (lambda: drain(recipe, 2), time.perf_counter), rounds=1)
-    report(one_job_s=one, two_jobs_s=two, ratio=one / two)
+    show(one_job_s=one, two_jobs_s=two, ratio=one / two)
 
 
 @pytest.mark.skipif(not hasattr(os, "wait4"), reason="needs a child's exact resource use")
@@ -134,7 +124,7 @@ def test_two_cores(benchmark, report, kind):
         pytest.param("synchronous-faults", 33_920, id="tenfold"),  # 11 GB
     ],
 )
-def test_generate_command(benchmark, report, tmp_path, recipe, recordings):
+def test_generate_command(benchmark, show, tmp_path, recipe, recordings):
     drain(load_recipe(recipe, recordings=1))  # compiles, if need be
     output = tmp_path / "dataset.h5"
 
@@ -161,4 +151,4 @@ def test_generate_command(benchmark, report, tmp_path, recipe, recordings):
         usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
     )
     ours = recordings * load_recipe(recipe).sensors.duration_s / cpu_s
-    report(wall_s=wall_s, cpu_s=cpu_s, peak_mb=peak_mb, ours=ours, ratio=ours / motulator_rate("averaged"))
+    show(wall_s=wall_s, cpu_s=cpu_s, peak_mb=peak_mb, ours=ours, ratio=ours / motulator_rate("averaged"))

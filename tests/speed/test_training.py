@@ -80,45 +80,33 @@ def race(benchmark, ours, *others):
     return [statistics.median(taken[-ROUNDS:]) for taken in seconds.values()]
 
 
-@pytest.fixture
-def report(benchmark, capsys, request):
-    def show(**figures):
-        benchmark.extra_info.update(figures)
-        with capsys.disabled():
-            print(
-                f"\n{request.node.name}:", *(f"{key}={value:.4g}" for key, value in figures.items()), end=" "
-            )
-
-    return show
-
-
 @pytest.mark.parametrize("name", NETWORKS)
-def test_network_against_its_plain_form(benchmark, report, name):
+def test_network_against_its_plain_form(benchmark, show, name):
     ours, plain = race(benchmark, our_step(name), plain_step(name))
-    report(windows_per_s=BATCH / ours, plain_windows_per_s=BATCH / plain, speed_up=plain / ours)
+    show(windows_per_s=BATCH / ours, plain_windows_per_s=BATCH / plain, speed_up=plain / ours)
 
 
-def test_bi_resnet_against_the_core(benchmark, report):
+def test_bi_resnet_against_the_core(benchmark, show):
     step = our_step("bi-resnet")
     with FlopCounterMode(display=False) as counter:
         plain_step("bi-resnet")()
     matrix, product = torch.randn(2048, 2048), torch.empty(2048, 2048)
     ours, matmul = race(benchmark, step, lambda: torch.mm(matrix, matrix, out=product))
     rate, peak = counter.get_total_flops() / ours / 1e9, 2 * 2048**3 / matmul / 1e9
-    report(gflops=rate, matmul_gflops=peak, share_of_matmul=rate / peak)
+    show(gflops=rate, matmul_gflops=peak, share_of_matmul=rate / peak)
 
 
 @pytest.mark.parametrize("name", LINKED)
-def test_cost_of_intra_links(benchmark, report, name):
+def test_cost_of_intra_links(benchmark, show, name):
     plain, *linked = race(benchmark, *(our_step(name, intra_links=n) for n in range(5)))
-    report(**{f"n{n}_percent": 100 * (seconds / plain - 1) for n, seconds in enumerate(linked, start=1)})
+    show(**{f"n{n}_percent": 100 * (seconds / plain - 1) for n, seconds in enumerate(linked, start=1)})
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name not in NETWORKS])
-def test_classifier(benchmark, report, name):
+def test_classifier(benchmark, show, name):
     if LEARNERS[name].requires:
         pytest.importorskip(LEARNERS[name].requires)
     task, windows = problem(name, 600)
     prepared = Prepared(task, windows, windows[:60], windows[:0])
     (seconds,) = race(benchmark, lambda: fit(prepared, name))
-    report(windows_fitted_per_s=len(windows) / seconds)
+    show(windows_fitted_per_s=len(windows) / seconds)
