@@ -146,8 +146,6 @@ class Grid:
         stated = experiment.model_dump(include=set(DATA_KEYS)) | {
             k: v for k, v in values.items() if k in DATA_KEYS
         }
-        if isinstance(stated["train_windows"], dict):
-            stated["train_windows"] = stated["train_windows"].get(experiment.budget)
         calibrate = validate(Experiment, {"calibrate": stated.pop("calibrate")}, "grid").calibrate
         if calibrate and not (self.data.recipe and self.test_data):
             raise InputError(

@@ -9,6 +9,8 @@ from statorbench.benchmarks import occlusion
 from statorbench.benchmarks.cells import Cell
 from statorbench.benchmarks.online import display, scenario
 from statorbench.diagnosis.predictor import Predictor
+from statorbench.learners.predictors import TrainedNetwork
+from statorbench.learners.registry import LEARNERS
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.preparation import Prepared
 from statorbench.recordings.schema import validate
@@ -41,6 +43,15 @@ def _online_input(cell: Cell) -> "tuple[Recipe, scenario.OnlineOptions]":
 def _run_online(cell: Cell, predictor: Predictor, prepared: Prepared) -> Details:
     from statorbench.benchmarks.online.study import run_online
 
+    if (
+        isinstance(predictor, TrainedNetwork)
+        and predictor.device == "cpu"
+        and predictor.card.learner in LEARNERS
+    ):
+        from statorbench.diagnosis.onnx_runtime import OnnxPredictor
+        from statorbench.learners.export import to_onnx
+
+        predictor = OnnxPredictor(to_onnx(predictor))  # three times as fast, over millions of windows
     return run_online(predictor, *_online_input(cell))
 
 

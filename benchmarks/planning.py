@@ -48,14 +48,13 @@ def plan_study(
 
     if stated.only:
         raise InputError(f"{label}: only chooses among the experiments of the study that `extends` names.")
-    experiments = stated.complete_experiments(label)
+    experiments = stated.complete_experiments(label, budget)
     with located(label):
         check_size(experiments, {})
         found = _Datasets(file.parent, folder, jobs)
         experiments = [
             each.model_copy(
                 update={
-                    "budget": budget or each.budget,
                     "dataset": found.add(each.dataset, each.recordings),
                     "test_dataset": each.test_dataset and found.add(each.test_dataset, None),
                 }

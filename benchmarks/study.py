@@ -32,7 +32,7 @@ class Experiment(Strict):
         dict[str, Any], BeforeValidator(lambda by: {"by": by} if isinstance(by, str) else by)
     ] = {}
     window_ms: PositiveFloat | None = None
-    train_windows: PositiveInt | dict[Budget, PositiveInt] | None = None
+    train_windows: PositiveInt | None = None
     noise: Literal["per-channel", "per-window"] = "per-channel"
     anti_alias: bool = False
     calibrate: Annotated[tuple[str, ...], Listed] = ()
@@ -50,6 +50,12 @@ class Experiment(Strict):
                 raise ValueError(f"{key} names a value twice")
         return self
 
+    def stated(self) -> dict[str, Any]:
+        """Return the keys of an experiment that are set here, but for its name."""
+        return {
+            key: getattr(self, key) for key in self.model_fields_set & set(Experiment.model_fields) - {"name"}
+        }
+
     def axes(self) -> dict[str, list[Any]]:
         """Return the grid, in which a flat list of channels or labels is one value."""
         return {
@@ -65,21 +71,18 @@ class Study(Experiment):
     extends: str | None = None
     only: tuple[str, ...] = ()  # with `extends`: the experiments to take over; left out: all
     experiments: tuple[Experiment, ...] = ()
+    at_budget: dict[Budget, Experiment] = {}  # keys that replace any others at that budget
 
-    def stated(self) -> dict[str, Any]:
-        """Return the experiment keys that the top level sets."""
-        return {
-            key: getattr(self, key) for key in self.model_fields_set & set(Experiment.model_fields) - {"name"}
-        }
-
-    def complete_experiments(self, source: object) -> list[Experiment]:
+    def complete_experiments(self, source: object, budget: Budget | None = None) -> list[Experiment]:
         """Return each experiment with the top-level keys as its defaults."""
         complete: list[Experiment] = []
         for index, own in enumerate(self.experiments or [Experiment(name=self.name)]):
             where = f"{source}, experiments[{index}]" if self.experiments else source
-            stated = self.stated() | {key: getattr(own, key) for key in own.model_fields_set}
-            stated["grid"] = self.grid | own.grid
-            experiment = Experiment(**stated)
+            stated = (
+                self.stated() | own.stated() | {"name": own.name} | ({"budget": budget} if budget else {})
+            )
+            last = self.at_budget.get(Experiment(**stated).budget, Experiment())
+            experiment = Experiment(**stated | last.stated() | {"grid": self.grid | own.grid | last.grid})
             for key in ("dataset", "learners"):
                 if not getattr(experiment, key):
                     raise InputError(f"{where}: {key} is required.")

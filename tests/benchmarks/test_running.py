@@ -158,3 +158,25 @@ def test_a_bad_study_gets_one_message_and_no_output(bench, command, keys, cause)
 def test_a_folder_of_other_files_is_left_alone(bench):
     with pytest.raises(InputError, match="other things"):
         run_study(bench.study(learners=["sequence"]), ".")
+
+
+def test_keys_can_follow_the_budget(bench):
+    study = bench.study(learners=["sequence"], seeds=[0, 1], at_budget={"quick": {"seeds": [5]}})
+    seeds = [forecast_study(study, budget=budget).cells["seed"].tolist() for budget in (None, "standard")]
+    assert seeds == [[5], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "column"),
+    [
+        ("online", {"faults": 5, "validation_hours": 0.005, "healthy_hours": 0.005}, "False alarms an hour"),
+        ("occlusion", {"size_ms": 20, "stride_ms": 10}, "occlusion.png"),
+    ],
+)
+def test_other_kinds_of_experiment_are_reported(bench, kind, options, column):
+    study = bench.study(
+        dataset="quickstart", recordings=80, learners=["skowron-cnn1"], kind=kind, options=options
+    )
+    report = run_study(study, "out")
+    assert report.results["status"].tolist() == ["ok"]
+    assert column in (report.folder / "report.md").read_text()

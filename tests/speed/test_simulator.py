@@ -106,9 +106,9 @@ def test_beside_exciting_environments(benchmark, show, machine):
 
 
 @pytest.mark.benchmark(group="simulator, two cores")
-@pytest.mark.parametrize("kind", ["averaged", "pwm"])
-def test_two_cores(benchmark, show, kind):
-    recipe = faulty_runs("synchronous-6kw", kind, 1536 if kind == "averaged" else 256)
+@pytest.mark.parametrize(("kind", "recordings"), [("averaged", 1536), ("averaged", 6144), ("pwm", 256)])
+def test_two_cores(benchmark, show, kind, recordings):
+    recipe = faulty_runs("synchronous-6kw", kind, recordings)
     one = least_time(lambda: drain(recipe, 1), time.perf_counter)
     two = benchmark.pedantic(least_time, (lambda: drain(recipe, 2), time.perf_counter), rounds=1)
     show(one_job_s=one, two_jobs_s=two, ratio=one / two)
