@@ -78,11 +78,11 @@ class Study(Experiment):
         complete: list[Experiment] = []
         for index, own in enumerate(self.experiments or [Experiment(name=self.name)]):
             where = f"{source}, experiments[{index}]" if self.experiments else source
-            stated = (
-                self.stated() | own.stated() | {"name": own.name} | ({"budget": budget} if budget else {})
-            )
-            last = self.at_budget.get(Experiment(**stated).budget, Experiment())
-            experiment = Experiment(**stated | last.stated() | {"grid": self.grid | own.grid | last.grid})
+            stated = self.stated() | own.stated()
+            stated.update(name=own.name, budget=budget or stated.get("budget", own.budget))
+            last = self.at_budget.get(stated["budget"], Experiment())
+            stated.update(last.stated(), grid=self.grid | own.grid | last.grid)
+            experiment = Experiment(**stated)
             for key in ("dataset", "learners"):
                 if not getattr(experiment, key):
                     raise InputError(f"{where}: {key} is required.")

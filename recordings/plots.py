@@ -65,6 +65,6 @@ def _draw_spectrum(axis: Any, signal: Signals, rate: float) -> float:
     frequency = np.fft.rfftfreq(max(len(signal), 2), 1 / rate)[1:]
     axis.semilogx(frequency, 20 * np.log10(amplitude + 1e-9), linewidth=0.7)
     axis.xaxis.set_major_formatter("{x:g}")
-    axis.xaxis.set_minor_formatter("")
+    axis.minorticks_off()  # laying them out is slow
     axis.set_ylabel("dB")
     return float(frequency[amplitude.argmax()])

@@ -43,7 +43,5 @@ def figure(path: StrPath, width: float = 7, height: float = 4, *, force: bool = 
         drawn.savefig(scratch, format=(kind := Path(path).suffix[1:].lower()), dpi=110)
         if kind == "png":  # a palette of 256 colours looks the same, at a third of the size
             with Image.open(scratch) as image:
-                compact = image.convert("RGB").quantize(
-                    method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
-                )
+                compact = image.convert("RGB").quantize(dither=Image.Dither.NONE)
             compact.save(scratch, kind)
