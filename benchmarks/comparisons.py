@@ -95,7 +95,7 @@ class Comparison:
         for place, cells in finished.items():
             row = places[place][0]
             estimate = self._bootstrap.estimate(map(_predictions, cells), balanced=self.metric != "accuracy")
-            published = _published(results.record.published.get(experiment.name, []), row)
+            published = published_for(row, results.record.published.get(experiment.name, []))
             costs = results.costs[row.cost_key] | {"parameters": cells[0]["parameters"]}
             self.scores[place] = Score(estimate, row, cells, costs, published)
         self.contenders = list(dict.fromkeys(contender for contender, _ in self.scores))
@@ -185,7 +185,7 @@ def _predictions(cell: dict[str, Any], merged: Any = None) -> Predictions:
     )
 
 
-def _published(figures: list[dict[str, Any]], row: Row) -> tuple[float, ...]:
+def published_for(row: Row, figures: list[dict[str, Any]]) -> tuple[float, ...]:
     variant = "; ".join(filter(None, [row.data_variant, row.learner_variant]))
     matching = (
         figure["accuracy_percent"]

@@ -1,6 +1,5 @@
 """What a reader needs around the scores: warnings before them, and the method after."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from statorbench.benchmarks.reports.markup import Document, Table
@@ -63,11 +62,9 @@ def _aliasing(results: Results) -> Iterator[str]:
 
 
 def _unfinished(results: Results) -> Iterator[str]:
-    missing = Counter(
-        (row.learner, results.status(row)) for row in results.record.rows if not results.cells[row.key]
-    )
-    for (learner, reason), count in missing.items():
-        yield f"{count} cell(s) of {learner} have no score: {reason}"
+    for reason, rows in results.table().query("status != 'ok'").groupby("status", sort=False):
+        counts = rows["learner"].value_counts(sort=False)
+        yield f"Cells without a score ({', '.join(f'{count} of {name}' for name, count in counts.items())}): {reason}"
 
 
 def describe_experiment(experiment: Experiment, results: Results) -> str:
