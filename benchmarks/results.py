@@ -44,8 +44,10 @@ class Results:
     def table(self) -> pd.DataFrame:
         """Return a row for each cell, seed and fold. A cell that experiments share stands once, under the first."""
         distinct: dict[object, Row] = {}
-        for index, row in enumerate(self.record.rows):
-            distinct.setdefault(row.key or index, row)
+        for row in self.record.rows:
+            # A cell has no key until its learning rate is chosen.
+            place = tuple(value for name, value in row_columns(row).items() if name != "experiment")
+            distinct.setdefault(row.key or (self.experiments[row.experiment].kind, row.cost_key, place), row)
         table = pd.DataFrame(map(self._line, distinct.values()), columns=list(COLUMNS))
         return table.astype(dict.fromkeys(WHOLE_NUMBERS, "Int64"))
 

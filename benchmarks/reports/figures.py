@@ -94,7 +94,9 @@ def draw_scores(comparison: Comparison, path: Path) -> None:
     conditions, contenders = comparison.conditions[:MOST_PANELS], comparison.contenders
     rows, columns = _layout(len(conditions), 3)
     with figure(path, 2.5 + 3 * columns, rows * (0.9 + 0.24 * len(contenders))) as drawn:
-        for axis, condition in zip(_panels(drawn, len(conditions), 3, sharey=True), conditions, strict=True):
+        for axis, condition in zip(
+            _panels(drawn, len(conditions), 3, sharex=True, sharey=True), conditions, strict=True
+        ):
             for place, contender in enumerate(contenders):
                 if score := comparison.scores.get((contender, condition)):
                     value, error = _percent(score)
