@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statorbench import learners
+from statorbench.benchmarks import training
 from statorbench.benchmarks.cells import Cell
 from statorbench.benchmarks.datasets import Source
 from statorbench.benchmarks.folder import Row
@@ -18,7 +19,7 @@ from statorbench.recordings.preparation import Preparation
 from statorbench.recordings.schema import validate
 
 MOST_CELLS = 100_000
-DATA_KEYS = frozenset(Preparation.model_fields) - {"split", "fold", "seed"} | {"calibrate"}
+DATA_KEYS = training.DATA_KEYS | {"calibrate"}
 OWN_COLUMNS = ("sample_time_ms", "snr_db", "intra_links")
 
 
