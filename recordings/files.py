@@ -2,22 +2,49 @@
 
 import hashlib
 import json
+import logging
 import os
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from statorbench.recordings.errors import InputError
 
+logger = logging.getLogger(__name__)
 StrPath = str | os.PathLike[str]
+LARGE_CACHE_BYTES = 5e9
 
 
 def cache_dir() -> Path:
     """Return the folder for downloads and simulated datasets."""
     return Path(os.environ.get("STATORBENCH_CACHE") or platformdirs.user_cache_dir("statorbench"))
+
+
+def make_once(path: Path, make: Callable[[Path], object]) -> None:
+    """Make a file in the cache, unless another process is or was faster. Say so if the cache has grown large."""
+    from filelock import FileLock  # slow to import, and `list` needs this module
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            return
+        make(path)
+    if (size := _cache_bytes()) > LARGE_CACHE_BYTES:
+        logger.info(
+            "The cache in %s now holds %.1f GB. It is safe to delete between runs.", cache_dir(), size / 1e9
+        )
+
+
+def _cache_bytes() -> int:
+    size = 0
+    for folder, _, names in os.walk(cache_dir()):
+        for name in names:
+            with suppress(OSError):  # another process may just have renamed it
+                size += Path(folder, name).stat().st_size
+    return size
 
 
 def check_output(path: StrPath, *, force: bool) -> None:

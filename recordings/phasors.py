@@ -4,7 +4,7 @@ Signals are [..., 3, time], and any leading axes are a batch. Phasors are peak v
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,11 @@ class Sequences:
     positive: Complex
     negative: Complex
     zero: Complex
+
+    @classmethod
+    def of(cls, phasors: Complex) -> Self:
+        """Return the components of phasors given as [..., phase]."""
+        return cls(phasors @ ROTATIONS / 3, phasors @ ROTATIONS.conj() / 3, phasors.mean(axis=-1))
 
     @property
     def unbalance(self) -> Complex:
@@ -62,8 +67,7 @@ def fit_phasors(signals: Real, frequency_hz: Real | float, sample_rate_hz: float
 
 def symmetrical_components(phases: Real, frequency_hz: Real | float, sample_rate_hz: float) -> Sequences:
     """Return the three sequences at one frequency."""
-    phasors = fit_phasors(phases, frequency_hz, sample_rate_hz)
-    return Sequences(phasors @ ROTATIONS / 3, phasors @ ROTATIONS.conj() / 3, phasors.mean(axis=-1))
+    return Sequences.of(fit_phasors(phases, frequency_hz, sample_rate_hz))
 
 
 def _basis(w: Real, t: Real) -> Real:
