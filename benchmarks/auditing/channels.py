@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statorbench.benchmarks.auditing.finding import Finding
-from statorbench.benchmarks.auditing.telling import Features, Telling, tell
+from statorbench.benchmarks.auditing.telling import TOO_FEW_GROUPS, Features, Telling, tell
 from statorbench.recordings.channels import TRUTH, UNITS
 from statorbench.recordings.dataset import Dataset
 
@@ -22,7 +22,7 @@ def find_label_channels(dataset: Dataset, sample: pd.DataFrame) -> Finding:
     mean, end, spread, changes = np.stack(
         [_summary(dataset, *row) for row in sample["length"].items()], axis=2
     )
-    reasons, figures = [], {}
+    reasons, figures = {}, {}
     for index, name in enumerate(dataset.header.channels):
         if name == TRUTH:
             continue
@@ -33,17 +33,12 @@ def find_label_channels(dataset: Dataset, sample: pd.DataFrame) -> Finding:
             continue
         figures[name] = asdict(telling)
         if telling.is_real and (reason := _reason(name, telling, spread[index], changes[index], sample)):
-            reasons.append((name, f"The channel {name!r} {reason}: alone it gives {telling}."))
+            reasons[name] = f"The channel {name!r} {reason}: alone it gives {telling}."
     if not figures:
-        return Finding("label channel", False, "Not checked: too few classes lie in two groups or more.")
+        return Finding("label channel", False, TOO_FEW_GROUPS)
     mend = " Leave it out with `channels`, unless it will be measured in service too."
-    message = " ".join(text for _, text in reasons) + mend if reasons else "No channel gives the label away."
-    return Finding(
-        "label channel",
-        bool(reasons),
-        message,
-        {"channels": [name for name, _ in reasons], "scores": figures},
-    )
+    message = " ".join(reasons.values()) + mend if reasons else "No channel gives the label away."
+    return Finding("label channel", bool(reasons), message, {"channels": list(reasons), "scores": figures})
 
 
 def _summary(dataset: Dataset, index: int, length: int) -> Features:
@@ -65,7 +60,7 @@ def _reason(
     by_level = telling.view != "spread"
     tells_all = by_level and telling.balanced_accuracy >= NEAR_PERFECT
     if name == "i_field":
-        return "spells out the label" if tells_all and 1 / telling.chance > FIELD_CLASSES + 0.5 else None
+        return "spells out the label" if tells_all and telling.chance < 1 / FIELD_CLASSES else None
     if tells_all:
         return "spells out the label"
     if np.mean(changes <= 2) >= 0.95:

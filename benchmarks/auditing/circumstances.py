@@ -1,31 +1,22 @@
 """What ought to say nothing of the label: the signal before the onset, the start, length and operating point."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statorbench.benchmarks.auditing.finding import Finding
-from statorbench.benchmarks.auditing.telling import Features, tell
+from statorbench.benchmarks.auditing.sample import draw_sample, measure
+from statorbench.benchmarks.auditing.telling import TOO_FEW_GROUPS, Features, tell
 from statorbench.recordings.channels import CURRENTS, TRUTH, VOLTAGES, find_phases
 from statorbench.recordings.dataset import Dataset, Signals
+from statorbench.recordings.header import Header
 from statorbench.recordings.phasors import estimate_frequency, fit_phasors, space_vector
 
-MOST_RECORDINGS, LEAST_PER_CLASS = 1200, 20
 FEWEST_SAMPLES, MOST_SAMPLES = 16, 2048
 # Enough for two cycles of a drive at 10 Hz.
 OPENING_S = 0.2
-BATCH = 64
-
-
-def draw_sample(table: pd.DataFrame) -> pd.DataFrame:
-    """Return a bounded number of recordings, as evenly from all classes and groups as they allow."""
-    shuffled = table.sample(frac=1, random_state=0)
-    spread = shuffled.iloc[np.argsort(shuffled.groupby(["label", "group"]).cumcount(), kind="stable")]
-    share = max(MOST_RECORDINGS // max(table["label"].nunique(), 1), LEAST_PER_CLASS)
-    return spread.groupby("label").head(share).head(3 * MOST_RECORDINGS).sort_index()
 
 
 def check_before_onset(dataset: Dataset) -> Finding:
@@ -39,21 +30,23 @@ def check_before_onset(dataset: Dataset) -> Finding:
         if (late := onsets[onsets > FEWEST_SAMPLES]).empty:
             return Finding(check, False, "Not checked: no fault begins within a recording.")
         signals, samples = dataset.signals, min(int(late.quantile(0.1)) - 1, MOST_SAMPLES)
-        sound = table["length"].where(table["label"] == dataset.header.healthy_label)
-        table = table[onsets.reindex(table.index).fillna(sound) >= samples]
+        healthy_length = table["length"].where(table["label"] == dataset.header.healthy_label)
+        table = table[onsets.reindex(table.index).fillna(healthy_length) >= samples]
     sample = draw_sample(table)
-    features = _measure(signals, sample.index, slice(samples), _levels)
+    features = measure(signals, sample, slice(samples), _levels)
     views = {name: features[:, index] for index, name in enumerate(dataset.header.channels) if name != TRUTH}
     views["all channels"] = np.hstack(list(views.values()))
     advice = "The rig drifted between classes, so scores overstate what the fault itself shows."
     return _finding(check, "The signal before the fault", views, sample, advice)
 
 
-def check_start(dataset: Dataset, sample: pd.DataFrame) -> tuple[Finding, Features]:
-    """Tell the class from the fundamental's angle at the first sample. Return its frequency too."""
+def measure_opening(dataset: Dataset, sample: pd.DataFrame) -> pd.DataFrame | None:
+    """Return the fundamental's `angle` at the first sample and its `frequency_hz`, or None if a recording is short."""
     header = dataset.header
     phases = find_phases(header.channels, VOLTAGES) or find_phases(header.channels, CURRENTS)
     samples = min(int(sample["length"].min()), max(int(OPENING_S * header.sample_rate_hz), 256))
+    if samples < FEWEST_SAMPLES:
+        return None
     step = -(-samples // MOST_SAMPLES)
     rate = header.sample_rate_hz / step
 
@@ -66,20 +59,23 @@ def check_start(dataset: Dataset, sample: pd.DataFrame) -> tuple[Finding, Featur
         cycles = np.maximum(rate / np.maximum(frequency, 1e-3), 4).round().astype(int)
         waves = zip(space_vector(chosen).real, frequency, cycles, strict=True)
         angle = np.angle([fit_phasors(wave[None, :cycle], hz, rate)[0] for wave, hz, cycle in waves])
-        return np.column_stack([np.cos(angle), np.sin(angle), frequency])
+        return np.column_stack([angle, frequency])
 
-    if samples < FEWEST_SAMPLES:
-        return Finding("starting angle", False, "Not checked: a recording is too short."), np.zeros(
-            len(sample)
-        )
-    features = _measure(dataset.signals, sample.index, slice(0, samples, step), fundamental)
+    features = measure(dataset.signals, sample, slice(0, samples, step), fundamental)
+    return pd.DataFrame(features, columns=["angle", "frequency_hz"])
+
+
+def check_start(header: Header, sample: pd.DataFrame, opening: pd.DataFrame | None) -> Finding:
+    """Tell the class from the fundamental's angle at the first sample."""
+    if opening is None:
+        return Finding("starting angle", False, "Not checked: a recording is too short.")
+    views = {"angle": np.column_stack([np.cos(opening["angle"]), np.sin(opening["angle"])])}
     advice = (
         "Windows at random offsets, as this dataset's window_ms gives, remove that; regular cuts don't."
         if header.window_ms and header.window_ms * header.sample_rate_hz < 1000 * sample["length"].min()
         else "Set window_ms a cycle or more below the recordings' length, so that windows start at random."
     )
-    finding = _finding("starting angle", "The starting angle", {"angle": features[:, :2]}, sample, advice)
-    return finding, features[:, 2]
+    return _finding("starting angle", "The starting angle", views, sample, advice)
 
 
 def check_length(sample: pd.DataFrame) -> Finding:
@@ -90,13 +86,18 @@ def check_length(sample: pd.DataFrame) -> Finding:
     return _finding("length", "The length", views, sample, advice)
 
 
-def check_operating_point(dataset: Dataset, sample: pd.DataFrame, frequency_hz: Features) -> Finding:
+def check_operating_point(header: Header, sample: pd.DataFrame, opening: pd.DataFrame | None) -> Finding:
     """Tell the class from the columns that state the operating point or, with none, from the frequency."""
-    stated = sample[[name for name in dataset.header.operating_point if name in sample]]
-    columns = stated if stated.shape[1] else pd.DataFrame({"measured frequency": frequency_hz.round()})
+    stated = [name for name in header.operating_point if name in sample]
+    if stated:
+        columns = sample[stated]
+    elif opening is not None:
+        columns = pd.DataFrame({"measured frequency": opening["frequency_hz"].round()})
+    else:
+        return Finding("operating point", False, "Not checked: none is stated, and a recording is too short.")
     views = {name: _encode(column) for name, column in columns.items() if column.nunique(dropna=False) > 1}
     if not views:
-        message = "It doesn't vary." if stated.shape[1] else "None is stated, and the frequency doesn't vary."
+        message = "It doesn't vary." if stated else "None is stated, and the frequency doesn't vary."
         return Finding("operating point", False, message)
     if len(views) > 1:
         views[" and ".join(views)] = np.hstack(list(views.values()))
@@ -109,7 +110,7 @@ def _finding(
 ) -> Finding:
     telling = tell(views, sample)
     if telling is None:
-        return Finding(check, False, "Not checked: too few classes lie in two groups or more.")
+        return Finding(check, False, TOO_FEW_GROUPS)
     subject += f" ({telling.view})" if len(views) > 1 and telling.is_real else ""
     message = (
         f"{subject} tells the label: {telling}. {advice}"
@@ -117,15 +118,6 @@ def _finding(
         else f"{subject} gives {telling}."
     )
     return Finding(check, telling.is_real, message, asdict(telling))
-
-
-def _measure(
-    signals: Any, rows: Iterable[int], span: slice, features: Callable[[Signals], Features]
-) -> Features:
-    """Return the features of a span of the given recordings, reading a few at a time."""
-    listed = list(rows)
-    batches = (listed[first : first + BATCH] for first in range(0, len(listed), BATCH))
-    return np.concatenate([features(np.stack([signals[row, :, span] for row in batch])) for batch in batches])
 
 
 def _levels(signals: Signals) -> Features:

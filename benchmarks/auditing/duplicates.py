@@ -41,8 +41,8 @@ def find_duplicates(dataset: Dataset) -> Finding:
 
 def _fingerprints(signals: Signals) -> Iterator[int]:
     yield xxhash.xxh3_64_intdigest(signals.tobytes())
-    lively = signals[:3]
-    for peak in {*lively.argmax(axis=1).tolist(), *lively.argmin(axis=1).tolist()}:
+    leading = signals[:3]  # the phases, where there are any
+    for peak in {*leading.argmax(axis=1).tolist(), *leading.argmin(axis=1).tolist()}:
         stretch = signals[:, peak : peak + STRETCH]
         # A flat or coarse stretch can recur by chance.
         if len(set(stretch[:3].ravel().tolist())) >= STRETCH:

@@ -4,7 +4,7 @@ Each recording is classed by its nearest neighbours in other groups. Neighbours 
 the whole cross-validation can be repeated cheaply on shuffled ones, which gives a permutation test.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ SIGNIFICANCE = 0.002
 # A score must also gain this share of the way from chance to 100%.
 LEAST_GAIN = 0.05
 MOST_NEIGHBOURS = 15
+TOO_FEW_GROUPS = "Not checked: too few classes lie in two groups or more."
 
 
 @dataclass(frozen=True)
@@ -54,27 +55,43 @@ def tell(views: Mapping[str, Features], table: pd.DataFrame) -> Telling | None:
     targets, labels = pd.factorize(table["label"])
     if len(labels) < 2:
         return None
-    groups, units = pd.factorize(table["group"])[0], table.groupby(["group", "label"]).ngroup().to_numpy()
+    groups = pd.factorize(table["group"])[0]
     generator = np.random.default_rng(0)
     count = int(np.clip(np.bincount(targets).min() * 0.8, 1, MOST_NEIGHBOURS))
     voters = {name: _neighbours(view[usable], groups, count, generator) for name, view in views.items()}
     scores = {name: _scores(weights, targets[:, None], len(labels))[0] for name, weights in voters.items()}
     best = max(scores, key=lambda name: scores[name])
+    units = table.groupby(["group", "label"]).ngroup().to_numpy()
+    p_value = _p_value(scores[best], list(voters.values()), targets, units, generator)
+    singled_out = _singled_out(voters[best], targets, labels)
+    return Telling(best, float(scores[best]), 1 / len(labels), p_value, len(table), singled_out)
 
+
+def _p_value(
+    score: float,
+    voters: Sequence[Any],
+    targets: NDArray[np.intp],
+    units: NDArray[np.intp],
+    generator: np.random.Generator,
+) -> float:
+    """Return how often labels shuffled among the units do as well. It stops once significance is out of reach."""
+    classes = int(targets.max()) + 1
     unit_targets = targets[np.unique(units, return_index=True)[1]]
     tried = as_good = 0
     while tried < SHUFFLES and as_good + 1 <= SIGNIFICANCE * (SHUFFLES + 1):
         shuffled = generator.permuted(np.tile(unit_targets[:, None], BATCH), axis=0)[units]
-        luck = np.max([_scores(weights, shuffled, len(labels)) for weights in voters.values()], axis=0)
-        tried, as_good = tried + BATCH, as_good + int((luck >= scores[best] - 1e-9).sum())
-    predicted = _predict(voters[best], targets[:, None], len(labels))[:, 0]
+        luck = np.max([_scores(weights, shuffled, classes) for weights in voters], axis=0)
+        tried, as_good = tried + BATCH, as_good + int((luck >= score - 1e-9).sum())
+    return (as_good + 1) / (tried + 1)
+
+
+def _singled_out(weights: Any, targets: NDArray[np.intp], labels: Sequence[str]) -> str | None:
+    predicted = _predict(weights, targets[:, None], len(labels))[:, 0]
     overlaps = [
         ((predicted == k) & (targets == k)).sum() / ((predicted == k) | (targets == k)).sum()
         for k in range(len(labels))
     ]
-    singled_out = str(labels[np.argmax(overlaps)]) if max(overlaps) >= 0.9 else None
-    p_value = (as_good + 1) / (tried + 1)
-    return Telling(best, float(scores[best]), 1 / len(labels), p_value, len(table), singled_out)
+    return str(labels[int(np.argmax(overlaps))]) if max(overlaps) >= 0.9 else None
 
 
 def _neighbours(
@@ -106,6 +123,7 @@ def _predict(weights: Any, targets: NDArray[np.intp], classes: int) -> NDArray[n
 
 
 def _scores(weights: Any, targets: NDArray[np.intp], classes: int) -> Features:
+    """Return each labelling's balanced accuracy."""
     cells = targets + classes * np.arange(targets.shape[1])
     right = _predict(weights, targets, classes) == targets
     recall = np.bincount(cells.ravel(), right.ravel()) / np.bincount(cells.ravel())
