@@ -1,17 +1,14 @@
 """Turning a name, a recipe or a path into a Dataset, here or on a worker."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from statorbench import recordings, simulator
 from statorbench.recordings.dataset import Dataset
 from statorbench.recordings.errors import InputError, suggest
-from statorbench.recordings.files import StrPath, atomic_path, cache_dir
+from statorbench.recordings.files import StrPath, atomic_path, cache_dir, make_once
 from statorbench.recordings.public.catalogue import PUBLIC
 from statorbench.recordings.schema import Strict
 from statorbench.recordings.storage import read_dataset
@@ -53,14 +50,6 @@ class Source(Strict):
         """Keep a file that was sent to this machine."""
         with atomic_path(self.cached) as scratch:
             scratch.write_bytes(content)
-
-
-def make_once(path: Path, make: Callable[[Path], object]) -> None:
-    """Make a cached file, unless another process is or was faster."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            make(path)
 
 
 @lru_cache(maxsize=8)

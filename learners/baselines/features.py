@@ -7,6 +7,7 @@ from statorbench.recordings.phasors import (
     ROTATIONS,
     Complex,
     Real,
+    Sequences,
     estimate_frequency,
     fit_phasors,
     space_vector,
@@ -54,13 +55,13 @@ def _phasors(phases: Real, frequency_hz: Real, sample_rate_hz: float) -> Complex
 
 def _components(sets: list[Complex]) -> tuple[Real, Complex]:
     """Return each set's |X+|, and the ratios X-/X+ and X0/X+; with both sets also the angle of I+/V+, and I-/V+."""
-    positive = [phasors @ ROTATIONS / 3 for phasors in sets]
-    negative = [phasors @ ROTATIONS.conj() / 3 for phasors in sets]
-    ratios = [_over(minor, major) for minor, major in zip(negative, positive, strict=True)]
-    ratios += [_over(phasors.mean(axis=1), major) for phasors, major in zip(sets, positive, strict=True)]
-    if len(sets) == 2:
-        ratios += [_over(positive[1], positive[0]), _over(negative[1], positive[0])]
-    return np.abs(np.column_stack(positive)), np.column_stack(ratios)
+    found = [Sequences.of(phasors) for phasors in sets]
+    ratios = [_over(each.negative, each.positive) for each in found]
+    ratios += [_over(each.zero, each.positive) for each in found]
+    if len(found) == 2:
+        v, i = found
+        ratios += [_over(i.positive, v.positive), _over(i.negative, v.positive)]
+    return np.abs(np.column_stack([each.positive for each in found])), np.column_stack(ratios)
 
 
 def _products(sets: list[Real]) -> Complex:

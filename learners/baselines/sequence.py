@@ -67,10 +67,8 @@ class SequenceClassifier:
     @property
     def parameter_count(self) -> int:
         """The discriminant's weights and one number for each node of the forest, as far as they are used."""
-        share, sizes = (
-            self.arrays_["forest_share"][0],
-            {key: array.size for key, array in self.arrays_.items()},
-        )
+        share = self.arrays_["forest_share"][0]
+        sizes = {key: array.size for key, array in self.arrays_.items()}
         return (sizes["weights"] + sizes["biases"] if share < 1 else 0) + (sizes["votes"] if share > 0 else 0)
 
     def to_arrays(self) -> Arrays:
@@ -114,10 +112,8 @@ def _fit_forest(x: Real, y: Targets, count: int, seed: int | None) -> Arrays:
     """Return the nodes of all trees in one table. A leaf is its own child."""
     from sklearn.ensemble import ExtraTreesClassifier
 
-    forest = ExtraTreesClassifier(count, max_features=0.3, class_weight="balanced", random_state=seed).fit(
-        x, y
-    )
-    trees = [estimator.tree_ for estimator in forest.estimators_]
+    forest = ExtraTreesClassifier(count, max_features=0.3, class_weight="balanced", random_state=seed)
+    trees = [estimator.tree_ for estimator in forest.fit(x, y).estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     children = []
     for root, tree in zip(roots, trees, strict=True):

@@ -43,10 +43,8 @@ def same_padding(shape: Shape, kernel: int, stride: int, value: float = 0.0) -> 
     rows, columns = (math.ceil(size / stride) for size in shape)
     tall = max(0, (rows - 1) * stride + kernel - shape[0])
     wide = max(0, (columns - 1) * stride + kernel - shape[1])
-    return nn.ConstantPad2d((wide // 2, wide - wide // 2, tall // 2, tall - tall // 2), value), (
-        rows,
-        columns,
-    )
+    sides = (wide // 2, wide - wide // 2, tall // 2, tall - tall // 2)
+    return nn.ConstantPad2d(sides, value), (rows, columns)
 
 
 def build(task: Task, settings: Settings) -> nn.Module:
