@@ -40,9 +40,11 @@ def coarsen(signals: Signals, step: float, *, anti_alias: bool = False) -> Signa
         return np.ascontiguousarray(signals[..., :: int(step)], np.float32)
     from scipy.interpolate import CubicSpline
 
-    samples = signals.shape[-1]
-    spline = CubicSpline(np.arange(samples), signals, axis=-1)
-    return np.ascontiguousarray(spline(np.arange(coarse_length(samples, step)) * step), np.float32)
+    # The spline refuses missing values. A signal that has any comes out as missing altogether.
+    samples, complete = signals.shape[-1], np.isfinite(signals).all(axis=-1, keepdims=True)
+    spline = CubicSpline(np.arange(samples), np.where(complete, signals, 0), axis=-1)
+    coarse = spline(np.arange(coarse_length(samples, step)) * step)
+    return np.ascontiguousarray(np.where(complete, coarse, np.nan), np.float32)
 
 
 def noise_level(signals: Signals, snr_db: float, *, per_window: bool = False) -> NDArray[np.float64]:

@@ -154,8 +154,6 @@ def _place_other(other: Dataset, task: Task, like: _Cut, seed: int, memory: Memo
     _channels(other, task.channels)
     if other.content_hash == like.dataset.content_hash:
         raise InputError("test_dataset is the training dataset itself. Leave it out to split that by group.")
-    if unknown := [label for label in other.labels if label not in task.labels]:
-        raise InputError(f"test_dataset has the class {unknown[0]!r}, which the training dataset lacks.")
     window_ms = like.source_samples * 1000 / like.dataset.header.sample_rate_hz
     whole = like.window_ms is None and np.allclose(
         other.recordings["length"] * 1000 / other.header.sample_rate_hz, window_ms
@@ -164,7 +162,11 @@ def _place_other(other: Dataset, task: Task, like: _Cut, seed: int, memory: Memo
     cut = _Cut(other, None if whole else window_ms, step, like.anti_alias, seed)
     if coarse_length(cut.source_samples, step) < task.samples:
         raise InputError(f"test_dataset's rate gives fewer than {task.samples} samples in {window_ms:g} ms.")
-    return _Part(cut, memory.windows(other, cut.window_ms, cut.seed))
+    windows = memory.windows(other, cut.window_ms, cut.seed)
+    labels = (*other.labels, *windows["label"].unique())  # windows outside a fault may add the healthy class
+    if unknown := [label for label in labels if label not in task.labels]:
+        raise InputError(f"test_dataset has the class {unknown[0]!r}, which the training dataset lacks.")
+    return _Part(cut, windows)
 
 
 def _channels(dataset: Dataset, chosen: tuple[str, ...] | None) -> tuple[str, ...]:

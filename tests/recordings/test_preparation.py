@@ -162,3 +162,23 @@ def test_a_dataset_edited_in_place_is_prepared_anew(make_dataset):
     after = prepare(data)
     np.testing.assert_array_equal(after.train.signals, 2 * before.train.signals)
     assert after.task.labels == ("healthy", "a", "c")
+
+
+@pytest.mark.parametrize("sample_time_ms", [2, 2.5])
+def test_missing_values_are_named_and_harmless_in_a_channel_left_out(sample_time_ms):
+    signals = np.random.default_rng(0).normal(size=(40, 2, 50))
+    whole = dataset_of(signals, np.arange(40) % 2)
+    signals[7, 1, 10] = np.nan
+    holed = dataset_of(signals, np.arange(40) % 2)
+    with pytest.raises(InputError, match="Recording 7 has missing values in c1"):
+        prepare(holed, Preparation(sample_time_ms=sample_time_ms))
+    first = Preparation(sample_time_ms=sample_time_ms, channels=("c0",))
+    assert np.array_equal(prepare(holed, first).train.signals, prepare(whole, first).train.signals)
+
+
+def test_a_test_datasets_healthy_windows_need_a_class_too():
+    training = dataset_of(np.zeros((40, 1, 100)), ["1", "2"] * 20)
+    events = pd.DataFrame({"recording": [0, 1], "label": ["1", "2"], "start_s": 0.9, "end_s": 1.0})
+    late_faults = dataset_of(np.ones((2, 1, 1000)), ["1", "2"], events=events)
+    with pytest.raises(InputError, match="test_dataset has the class '0'"):
+        prepare(training, test_dataset=late_faults)
