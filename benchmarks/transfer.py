@@ -7,10 +7,10 @@ import numpy as np
 
 from statorbench import recordings, simulator
 from statorbench.benchmarks.cells import Cell, step_digest
-from statorbench.benchmarks.datasets import make_once, recipe_source
+from statorbench.benchmarks.datasets import recipe_source
 from statorbench.recordings.dataset import Dataset
 from statorbench.recordings.errors import InputError
-from statorbench.recordings.files import cache_dir, digest, write_text
+from statorbench.recordings.files import cache_dir, digest, make_once, write_text
 from statorbench.recordings.splits import TEST, assign_parts
 
 

@@ -22,6 +22,12 @@ def no_events() -> pd.DataFrame:
     return pd.DataFrame(columns=list(EVENT_TYPES)).astype(EVENT_TYPES)
 
 
+def events_of(events: pd.DataFrame, first: int, count: int) -> pd.DataFrame:
+    """Return the events of `count` consecutive recordings, numbered from the first of them."""
+    kept = events[events["recording"].between(first, first + count - 1)]
+    return kept.assign(recording=kept["recording"] - first)
+
+
 @dataclass(frozen=True)
 class Piece:
     """A few consecutive recordings.
@@ -152,9 +158,8 @@ class Dataset:
         step = max(1, PIECE_VALUES // int(np.prod(self.signals.shape[1:])))
         for first in range(0, len(self), step):
             table = self.recordings.iloc[first : first + step]
-            events = self.events[self.events["recording"].between(first, first + step - 1)]
             signals = self.signals[first : first + step, :, : table["length"].max()]
-            yield Piece(signals, table, events.assign(recording=events["recording"] - first))
+            yield Piece(signals, table, events_of(self.events, first, step))
 
     def select(self, rows: Sequence[int] | NDArray[np.intp]) -> "Dataset":
         """Return the given recordings, in rising order, as a dataset in memory."""

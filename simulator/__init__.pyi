@@ -6,8 +6,8 @@ from .generation import generate as generate
 from .generation import simulate as simulate
 from .generation import simulate_dataset as simulate_dataset
 from .generation import simulate_pieces as simulate_pieces
+from .header import recipe_header as recipe_header
+from .identity import recipe_identity as recipe_identity
 from .loading import load_recipe as load_recipe
-from .loading import recipe_header as recipe_header
-from .loading import recipe_identity as recipe_identity
 from .nameplate import estimate_circuit as estimate_circuit
 from .recipe import Recipe as Recipe

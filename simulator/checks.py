@@ -7,8 +7,10 @@ from statorbench.recordings.errors import InputError
 from statorbench.recordings.schema import Strict
 from statorbench.simulator.draws import highest, lowest
 from statorbench.simulator.nameplate import CIRCUIT_KEYS, circuit_values
+from statorbench.simulator.plan import make_plan
 from statorbench.simulator.plausibility import Problems, implausible
-from statorbench.simulator.recipe import Change, Fault, Recipe
+from statorbench.simulator.recipe import Change, Fault, FaultKind, Recipe
+from statorbench.simulator.schedule import repeats
 
 MAX_VALUES = 25_000_000  # of one recording; eight are in memory at once for each core
 MAX_REPEATS = 200
@@ -18,7 +20,7 @@ LEAST_POWER_SHARE = 0.03  # efficiency times power factor; the smallest motors r
 TIMING = {"kind", "start_s", "end_s", "duration_s", "every_s"}
 SHORT = {"resistance_ohm", "inductance_h"}
 # For each kind of fault: the keys that it needs, those that it may have, and the machine that it is for.
-FAULT_KEYS: dict[str, tuple[set[str], set[str], str | None]] = {
+FAULT_KEYS: dict[FaultKind, tuple[set[str], set[str], str | None]] = {
     "inter-turn": ({"phase"}, {"turns", "fraction", "axis_deg", *SHORT}, None),
     "open-phase": ({"phase"}, set(), None),
     "phase-to-phase": ({"phases"}, SHORT, None),
@@ -37,11 +39,6 @@ def check_recipe(recipe: Recipe, source: object) -> None:
     for check in (_nameplate, _circuit, _supply, _load, _changes, _sensors, _step, _classes, implausible):
         for place, cause in check(recipe):
             raise InputError(f"{source}, {place}: {cause}.")
-
-
-def repeats(timed: Change | Fault, duration_s: float) -> int:
-    """Return how often a change or a fault can begin in one recording, at most."""
-    return 1 if timed.every_s is None else math.ceil(duration_s / lowest(timed.every_s))
 
 
 def _given(settings: Strict) -> set[str]:
@@ -133,8 +130,9 @@ def _changes(recipe: Recipe) -> Problems:
 
 def _timing(recipe: Recipe, timed: Change | Fault, place: str) -> Problems:
     duration = recipe.sensors.duration_s
-    last_sample = (recipe.sensors.samples - 1) / recipe.sensors.sample_rate_hz
-    if timed.start_s is not None and highest(timed.start_s) >= last_sample:
+    # A start is rounded to a step, and acts only if that comes before the last sample.
+    too_late = (recipe.sensors.samples - 1) / recipe.sensors.sample_rate_hz - make_plan(recipe).step_s / 2
+    if timed.start_s is not None and highest(timed.start_s) >= too_late * (1 - 1e-12):
         yield f"{place}.start_s", f"{highest(timed.start_s):g} is not within the recording's {duration:g} s"
     if repeats(timed, duration) > MAX_REPEATS:
         yield f"{place}.every_s", f"the limit is {MAX_REPEATS} times in one recording"

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from statorbench.recordings.errors import InputError
+from statorbench.recordings.phasors import ROTATIONS
 from statorbench.simulator.draws import Floats
 from statorbench.simulator.drive import Sources
 from statorbench.simulator.kernel.layout import FIELD, ROTOR_D, STATOR, SUBSTEPS, Plan, stage_dtype
@@ -23,7 +24,6 @@ LINES, JOINTS, WINDINGS, GROUND = slice(0, 3), slice(3, 6), slice(6, 9), 9
 SECTIONS, BRIDGES = slice(10, None, 2), slice(11, None, 2)
 # Nodes. The source's neutral is the reference, and each slot adds a tap.
 NEUTRAL, TERMINAL, ENTRY, STAR, TAP = 0, 1, 4, 7, 8
-AXES = np.exp(2j * np.pi / 3 * np.arange(3))
 NO_INDUCTANCE = 1e-12  # a mode's time constant, in steps, below which it is a plain resistor
 
 
@@ -152,9 +152,9 @@ def _branches(
     if (share[:, WINDINGS] <= 0).any():
         raise InputError("A class's inter-turn faults together short all the turns of one phase, or more.")
     # A delta's winding has sqrt(3) times the turns of the equivalent star's, and lies 30 degrees behind it.
-    axes = AXES[phase] * (math.sqrt(3) * np.exp(-1j * np.pi / 6) if machine.connection == "delta" else 1)
+    axes = ROTATIONS[phase] * (math.sqrt(3) * np.exp(-1j * np.pi / 6) if machine.connection == "delta" else 1)
     healthy = (share > 0) / axes
-    healthy[:, LINES] = AXES.conj()
+    healthy[:, LINES] = ROTATIONS.conj()
     share *= np.take_along_axis(motors.turns, phase, axis=1)
     r = (
         machine.impedance_ratio

@@ -16,12 +16,13 @@ from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath
 from statorbench.recordings.storage import write_dataset
 from statorbench.simulator.batch import Batch, prepare_batch
+from statorbench.simulator.header import recipe_header
 from statorbench.simulator.kernel.layout import WIDTH, Plan
-from statorbench.simulator.loading import RecipeLike, load_recipe, recipe_header
+from statorbench.simulator.loading import RecipeLike, load_recipe
 from statorbench.simulator.plan import make_plan
 from statorbench.simulator.recipe import Recipe
+from statorbench.simulator.running import run_batch
 from statorbench.simulator.schedule import most_stages
-from statorbench.simulator.settling import run_batch
 
 logger = logging.getLogger(__name__)
 Progress = Callable[[int], object]

@@ -1,27 +1,17 @@
-"""Reading a recipe, and what it says of its dataset before anything is simulated."""
+"""Reading a recipe, with the one that it extends and its machine's preset."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
-from statorbench.recordings.channels import UNITS
 from statorbench.recordings.errors import InputError, suggest
-from statorbench.recordings.files import StrPath, digest, source_digest
-from statorbench.recordings.header import Header, Ratings
+from statorbench.recordings.files import StrPath
 from statorbench.recordings.schema import read_toml, validate
 from statorbench.simulator.catalogue import MACHINES, RECIPES
 from statorbench.simulator.checks import check_recipe
-from statorbench.simulator.draws import highest, lowest
 from statorbench.simulator.recipe import Recipe
 
 RecipeLike = StrPath | Mapping[str, Any] | Recipe
-# With kernel/, these modules decide the signals, columns and events.
-DECIDING = (
-    *("batch", "circuit", "drive", "draws", "generation", "machine", "nameplate", "operating_point"),
-    *("plan", "recipe", "schedule", "sensors", "settling"),
-)
 
 
 def load_recipe(recipe: RecipeLike, *, recordings: int | None = None, seed: int | None = None) -> Recipe:
@@ -69,31 +59,3 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _merge(base[key], value) if tables else value
     return merged
-
-
-def recipe_identity(recipe: RecipeLike) -> str:
-    """Return a hash of all that decides a recipe's dataset: its resolved keys and the simulator's source."""
-    folder = Path(__file__).parent
-    files = [*(folder / f"{name}.py" for name in DECIDING), *(folder / "kernel").glob("*.py")]
-    return digest([load_recipe(recipe).model_dump(mode="json"), source_digest(files)])
-
-
-def recipe_header(recipe: Recipe) -> Header:
-    """Return the attributes of a recipe's dataset. Its `recipe` is TOML that makes the same dataset again."""
-    machine, frequency = recipe.machine, recipe.frequency_hz
-    steady = lowest(frequency) == highest(frequency) > 0
-    steady &= all(change.frequency_hz is None for change in recipe.changes)
-    steady &= machine.synchronous or recipe.supply.control == "vf"  # else the slip adds to it
-    held = "load_angle_deg" if machine.synchronous else "speed_rpm"
-    return Header(
-        sample_rate_hz=recipe.sensors.sample_rate_hz,
-        channels=recipe.sensors.channels,
-        units=tuple(UNITS[channel] for channel in recipe.sensors.channels),
-        healthy_label=next((entry.label for entry in recipe.classes if not entry.fault), None),
-        ratings=Ratings(**{key: getattr(machine, f"rated_{key}") for key in Ratings.model_fields}),
-        supply_frequency_hz=lowest(frequency) if steady else None,
-        operating_point=("frequency_hz", held if recipe.load.held else "torque_pu"),
-        window_ms=recipe.window_ms,
-        split=recipe.split,
-        recipe=tomli_w.dumps(recipe.model_dump(mode="json", exclude_defaults=True)),
-    )

@@ -25,7 +25,7 @@ def estimate_circuit(machine: Machine) -> dict[str, float]:
     Stator resistance, leakage and inertia are typical of the size. An induction machine's other two values
     then make it draw rated current and give rated torque at rated speed. A synchronous one's are all typical.
     """
-    base = machine.impedance_ratio * machine.peak_voltage_v / machine.peak_current_a
+    base = machine.base_ohm
     henry = base / machine.rated_omega
     rs_pu = min(max(0.05 * (machine.rated_power_w / 3000) ** -0.25, 0.004), 0.15)
     circuit = {

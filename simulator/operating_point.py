@@ -1,17 +1,21 @@
 """The steady state of the healthy, balanced machine, in closed form."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from statorbench.simulator.draws import Floats
+from statorbench.simulator.draws import Draws, Floats
 from statorbench.simulator.drive import Sources
-from statorbench.simulator.kernel.layout import ROTOR_Q
+from statorbench.simulator.kernel.layout import ROTOR_Q, Plan
 from statorbench.simulator.machine import Motors
+from statorbench.simulator.recipe import Recipe
+from statorbench.simulator.schedule import Schedule
 
 Phasors = NDArray[np.inexact[Any]]
+DEAD_TIME_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,39 @@ class OperatingPoint:
     possible: NDArray[np.bool_]
 
 
-def induction_point(
+def operating_points(
+    recipe: Recipe, plan: Plan, motors: Motors, sources: Sources, schedule: Schedule, draws: Draws
+) -> list[OperatingPoint]:
+    """Return the point to start from, and then the healthy one of each stage whose set points may differ."""
+    load, synchronous = recipe.load, recipe.machine.synchronous
+    held_angle = held_omega = None
+    if load.held and synchronous:
+        held_angle = np.radians(draws.number("load_angle_deg", load.angle_deg or 0, keep=True))
+        held_omega = schedule.targets["omega"][:, 0]
+    elif load.speed_rpm is not None:
+        held_omega = draws.number("speed_rpm", load.speed_rpm, keep=True) * motors.pole_pairs * math.pi / 30
+    omegas = schedule.targets["omega"]
+
+    def solve(seen: Sources, stage: int) -> OperatingPoint:
+        given = (motors, seen, omegas[:, stage].clip(1e-3), schedule.targets["load"][:, stage])
+        if recipe.supply.control == "foc":
+            return _field_oriented_point(*given, synchronous=synchronous)
+        if synchronous:
+            return _synchronous_point(*given, held_angle)
+        return _induction_point(*given, held_omega)
+
+    points = []
+    for stage in range(schedule.steps.shape[1] if recipe.changes else 1):
+        point = solve(sources, stage)
+        for _ in range(DEAD_TIME_ROUNDS if recipe.supply.dead_time_s != 0 else 0):
+            point = solve(sources.with_dead_time(np.abs(point.current), plan.step_s), stage)
+        points.append(replace(point, possible=point.possible | (omegas[:, stage] == 0)))
+    if recipe.from_rest:
+        points[0] = _point_at_rest(sources, omegas[:, 0], held_omega, points[0])
+    return points
+
+
+def _induction_point(
     motors: Motors, sources: Sources, omega: Floats, load: Floats, held_omega: Floats | None
 ) -> OperatingPoint:
     """Return the point on the mains or under V/f, from the T circuit."""
@@ -53,7 +89,7 @@ def induction_point(
     return OperatingPoint(v + 0j, current, cage, omega, omega * (1 - slip), np.zeros_like(omega), possible)
 
 
-def synchronous_point(
+def _synchronous_point(
     motors: Motors, sources: Sources, omega: Floats, load: Floats, held_angle: Floats | None
 ) -> OperatingPoint:
     """Return the point on the mains or under V/f, on the stable side of the largest torque."""
@@ -87,7 +123,7 @@ def synchronous_point(
     return OperatingPoint(v + 0j, current, np.zeros_like(current), omega, omega, delta, possible)
 
 
-def field_oriented_point(
+def _field_oriented_point(
     motors: Motors, sources: Sources, omega: Floats, load: Floats, *, synchronous: bool
 ) -> OperatingPoint:
     """Return the point at which the speed loop has reached `omega`."""
@@ -104,7 +140,7 @@ def field_oriented_point(
     return OperatingPoint(voltage, current, cage, supply_omega, omega, np.zeros_like(omega), possible)
 
 
-def point_at_rest(
+def _point_at_rest(
     sources: Sources, omega: Floats, held_omega: Floats | None, steady: OperatingPoint
 ) -> OperatingPoint:
     """Return the machine without current, as the source is switched on to bring it to `steady`."""

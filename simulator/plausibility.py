@@ -25,16 +25,12 @@ def implausible(recipe: Recipe) -> Problems:
     """Yield (place, cause) for what must be refused, and log what is only doubtful."""
     machine, values = recipe.machine, circuit_values(recipe.machine)
     key = "lmd_h" if machine.synchronous else "lm_h"
-    base_ohm = machine.impedance_ratio * machine.peak_voltage_v / machine.peak_current_a
     for end in (lowest, highest):
-        if (
-            not MAGNETISING_PU[0]
-            < (pu := end(values[key]) * machine.rated_omega / base_ohm)
-            < MAGNETISING_PU[1]
-        ):
+        pu = end(values[key]) * machine.rated_omega / machine.base_ohm
+        if not MAGNETISING_PU[0] < pu < MAGNETISING_PU[1]:
             yield f"machine.circuit.{key}", f"this is {pu:.3g} per unit of the nameplate. Give it in henries"
     if not machine.synchronous:
-        ratio = base_ohm / abs(_rated_impedance(machine, values))
+        ratio = machine.base_ohm / abs(_rated_impedance(machine, values))
         if not 1 / CURRENT_MISMATCH < ratio < CURRENT_MISMATCH:
             note_once(
                 f"At rated speed, machine.circuit draws {ratio * machine.rated_current_a:.3g} A, and the nameplate "

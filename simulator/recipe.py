@@ -31,6 +31,16 @@ def _names(*known: str, **aliases: str) -> Any:
     return BeforeValidator(check)
 
 
+FaultKind = Literal[
+    "inter-turn",
+    "open-phase",
+    "phase-to-phase",
+    "phase-to-neutral",
+    "high-resistance-joint",
+    "field-open",
+    "field-step",
+    "broken-bars",
+]
 Share = Annotated[Drawn, within(0, 0.5)]
 NearOne = Annotated[Drawn, within(0.5, 2)]
 Frequency = Annotated[Drawn, within(0, 2000)]
@@ -117,6 +127,11 @@ class Machine(Strict):
     def impedance_ratio(self) -> int:
         """A winding's impedance over that of the equivalent star."""
         return 3 if self.connection == "delta" else 1
+
+    @property
+    def base_ohm(self) -> float:
+        """One winding's rated voltage over its rated current."""
+        return self.impedance_ratio * self.peak_voltage_v / self.peak_current_a
 
 
 class Supply(Strict):
@@ -207,19 +222,7 @@ class Sensors(Strict):
 
 
 class Fault(Strict):
-    kind: Annotated[
-        Literal[
-            "inter-turn",
-            "open-phase",
-            "phase-to-phase",
-            "phase-to-neutral",
-            "high-resistance-joint",
-            "field-open",
-            "field-step",
-            "broken-bars",
-        ],
-        Lower,
-    ]
+    kind: Annotated[FaultKind, Lower]
     phase: Annotated[tuple[str, ...], _names(*PHASES)] | None = None
     phases: Annotated[tuple[str, ...], _names(*PAIRS, ba="ab", cb="bc", ac="ca")] | None = None
     turns: Count | None = None

@@ -2,17 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from statorbench.simulator.checks import FAULT_KEYS, repeats
-from statorbench.simulator.draws import Draws, Floats, Integers
-from statorbench.simulator.recipe import PAIRS, PHASES, Change, Fault, Recipe
+from statorbench.simulator.draws import Draws, Floats, Integers, lowest
+from statorbench.simulator.recipe import PAIRS, PHASES, Change, Fault, FaultKind, Recipe
 
-KINDS = ("", *FAULT_KEYS)
+KINDS = ("", *get_args(FaultKind))  # the first marks an empty slot
 # `phase` counts a, b, c or ab, bc, ca. `size` is the shorted fraction, the field's factor or the broken bars.
 FAULT = np.dtype(
     [("kind", int), ("phase", int), *((name, float) for name in ("size", "resistance", "inductance", "axis"))]
@@ -46,6 +45,11 @@ class Schedule:
         kept = np.isfinite(start) | np.isfinite(end)
         spans = {"start_s": start[kept].clip(0), "end_s": end[kept].clip(max=duration_s)}
         return pd.DataFrame({"recording": np.nonzero(edges > 0)[0][kept], **spans})
+
+
+def repeats(timed: Change | Fault, duration_s: float) -> int:
+    """Return how often a change or a fault can begin in one recording, at most."""
+    return 1 if timed.every_s is None else math.ceil(duration_s / lowest(timed.every_s))
 
 
 def most_stages(recipe: Recipe) -> int:
@@ -115,7 +119,7 @@ def _draw_starts(timed: Change | Fault, duration_s: float, prefix: str, draws: D
     starts = {prefix: start}
     for repeat in range(2, repeats(timed, duration_s) + 1):
         again = f"{prefix}repeat_{repeat}_"
-        start = start + Draws(draws.seed, draws.numbers).number(again + "every_s", timed.every_s or 0)
+        start = start.clip(0) + Draws(draws.seed, draws.numbers).number(again + "every_s", timed.every_s or 0)
         starts[again] = draws.columns[again + "start_s"] = start
     return starts
 

@@ -1,4 +1,4 @@
-"""Running a batch: first until each recording is steady, then for the record."""
+"""Running recordings until they are steady, and refusing the healthy ones that never are."""
 
 import itertools
 import math
@@ -6,14 +6,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from statorbench.recordings.dataset import Piece, Signals
-from statorbench.simulator.batch import Batch, prepare_batch, refuse
+from statorbench.simulator.batch import Batch, refuse
 from statorbench.simulator.draws import Floats, Integers
-from statorbench.simulator.kernel import engine, layout
-from statorbench.simulator.kernel.layout import TILE, WIDTH, Plan
-from statorbench.simulator.plan import measured_channels
+from statorbench.simulator.kernel.calling import run_kernel
+from statorbench.simulator.kernel.layout import Plan
 from statorbench.simulator.recipe import Recipe
-from statorbench.simulator.sensors import add_common_mode, measure
 
 MEANS = ("sum_a", "sum_b", "sum_square", "sum_field", "sum_torque", "sum_omega")
 # Rounds of unequal length, so that no oscillation looks the same in all of them.
@@ -25,38 +22,13 @@ DRIFT = 5e-3  # the most that a healthy recording may change from its start to i
 LIMIT_S, LIMIT_ROUNDS = 10, 20  # the longer one holds. With a standing fault, half: it may beat for ever
 
 
-def run_batch(recipe: Recipe, plan: Plan, batch: Batch) -> Piece:
-    """Simulate a batch. Raises an InputError for a recording that isn't sound."""
-    if not recipe.from_rest:
-        rounds = _settle(recipe, plan, batch)
-        if recipe.supply.start_angle_deg is not None:
-            # How long a recording settles is known only now. Do so again, from as much further back.
-            batch = prepare_batch(recipe, plan, batch.numbers, batch.angle - _start_angle(plan, batch))
-            _settle(recipe, plan, batch, rounds)
-    start_angle, watch = _start_angle(plan, batch), batch.rows["watch"]
-    watch["held_steps"] = -plan.lead_steps
-    signals = _record(recipe, plan, batch)
-    lost = np.where(recipe.can_stall & (watch["holding"] == 0), watch["held_steps"].clip(0), np.nan)
-    _check_end(recipe, plan, batch, lost)
-    table = batch.table.assign(start_angle_rad=start_angle, fault_stall_s=lost * plan.step_s)
-    add_common_mode(recipe.sensors, signals, batch.table)
-    signals = measure(recipe.sensors, signals, batch.errors, batch.seeds)
-    return Piece(signals, table.reset_index(drop=True), batch.events)
-
-
-def _start_angle(plan: Plan, batch: Batch) -> Floats:
-    """Return the drive's angle at the first sample."""
-    drive, lead = batch.rows["drive"], 2 * math.pi * batch.rows["watch"]["cycles_per_step"] * plan.lead_steps
-    return np.asarray((np.arctan2(drive["sin"], drive["cos"]) + lead) % (2 * math.pi))
-
-
-def _steadier(recipe: Recipe) -> str:
+def steadying_advice(recipe: Recipe) -> str:
     if recipe.supply.kind != "mains" and recipe.supply.control == "vf":
         return "Plain V/f can do that: set supply.damping_pu to about 0.05, or add load or load.inertia_kgm2."
     return "Add load.inertia_kgm2, or narrow the ranges."
 
 
-def _settle(recipe: Recipe, plan: Plan, batch: Batch, rounds: Integers | None = None) -> Integers:
+def settle(recipe: Recipe, plan: Plan, batch: Batch, rounds: Integers | None = None) -> Integers:
     """Run each recording until its means stop moving, or for the given `rounds`. Return the rounds taken.
 
     Unbalance, asymmetry, dead time and standing faults all move the state away from the closed form.
@@ -76,28 +48,22 @@ def _settle(recipe: Recipe, plan: Plan, batch: Batch, rounds: Integers | None = 
         if not going.any():
             break
     lost, hunting = recipe.can_stall & (rows["watch"]["holding"] == 0), changes.max(axis=1) > NEARLY_STEADY
-    refuse(batch.table, lost & ~standing, f"stalls or slips a pole while healthy. {_steadier(recipe)}")
-    refuse(batch.table, hunting & ~standing, f"keeps hunting while healthy. {_steadier(recipe)}")
+    refuse(batch.table, lost & ~standing, f"stalls or slips a pole while healthy. {steadying_advice(recipe)}")
+    refuse(batch.table, hunting & ~standing, f"keeps hunting while healthy. {steadying_advice(recipe)}")
     if plan.foc:
         slow = ~standing & (rows["watch"]["sum_omega"] < 0.99 * rows["drive"]["omega_set"])
         refuse(batch.table, slow, "can't reach its speed while healthy. Raise dc_bus_v or current_limit_pu.")
     return taken
 
 
-def _check_end(recipe: Recipe, plan: Plan, batch: Batch, lost: Floats) -> None:
-    """Refuse what went wrong during the recording, unless it was the fault's doing."""
-    omega = batch.rows["machine"]["omega"]
-    diverged = ~np.isfinite(batch.rows["stage"]["loops"]["x"]).all(axis=1) | ~(
-        np.abs(omega) * plan.step_s < 0.5
+def check_still_steady(recipe: Recipe, plan: Plan, batch: Batch) -> None:
+    """Run the healthy recordings for one more round, after their end, and refuse those whose means have moved."""
+    # An oscillation may grow too slowly to show while the machine settles.
+    healthy = batch.onset == np.inf
+    drift = _run_round(recipe, plan, batch.rows, healthy * _round_lengths_s(plan, batch.rows))
+    refuse(
+        batch.table, healthy & (drift > DRIFT), f"begins hunting while healthy. {steadying_advice(recipe)}"
     )
-    refuse(batch.table, diverged, "diverges or runs away. Add load.inertia_kgm2, or lower simulation.step_s.")
-    why = f"stalls or slips a pole without a fault. Give its changes a longer ramp_s. {_steadier(recipe)}"
-    refuse(batch.table, lost < batch.onset, why)
-    if not recipe.from_rest and not recipe.changes:
-        # An oscillation may grow too slowly to show while the machine settles.
-        healthy = batch.onset == np.inf
-        drift = _run_round(recipe, plan, batch.rows, healthy * _round_lengths_s(plan, batch.rows))
-        refuse(batch.table, healthy & (drift > DRIFT), f"begins hunting while healthy. {_steadier(recipe)}")
 
 
 def _round_lengths_s(plan: Plan, rows: NDArray[np.void]) -> Floats:
@@ -133,45 +99,3 @@ def _change(recipe: Recipe, before: Floats, after: Floats) -> Floats:
         omega = np.maximum(np.abs(after[:, 5]), 0.05 * machine.rated_omega)
         scales = np.column_stack([current, current, 3 * current**2, field, torque, omega])
         return np.asarray((np.abs(after - before) / scales).max(axis=1))
-
-
-def _record(recipe: Recipe, plan: Plan, batch: Batch) -> Signals:
-    known = list(layout.Signals.__annotations__)
-    # id, iq and i0 only get their place here: they are derived from the measured currents.
-    picks = [known.index(name) if name in known else 0 for name in measured_channels(recipe.sensors)]
-    signals = np.empty((len(batch.rows), plan.sensors, recipe.sensors.samples), np.float32)
-    steps = batch.steps.clip(0, engine.NEVER).astype(np.int64)
-    schedule = (steps, batch.rewired, batch.stages[..., None].view(float), batch.carry)
-    run_kernel(
-        plan, batch.rows, schedule=tuple(map(np.ascontiguousarray, schedule)), picks=picks, out=signals
-    )
-    return signals
-
-
-NO_SCHEDULE = (
-    np.zeros((0, 0), np.int64),
-    np.zeros((0, 0), bool),
-    np.zeros((0, 0, 0)),
-    np.zeros((0, 0, 0, 0)),
-)
-NO_SIGNALS = np.zeros((0, 0, 0), np.float32)
-
-
-def run_kernel(
-    plan: Plan,
-    rows: NDArray[np.void],
-    settle_steps: int = 0,
-    schedule: tuple[NDArray[np.generic], ...] = NO_SCHEDULE,
-    picks: list[int] | None = None,
-    out: Signals = NO_SIGNALS,
-) -> None:
-    numbers = rows.view(float).reshape(len(rows), -1)
-    scratch = (_lanes(numbers.shape[1]), _lanes(numbers.shape[1]), _lanes(plan.sensors * TILE))
-    engine.run(plan, numbers, settle_steps, schedule, np.array(picks or [], np.uint64), out, scratch)
-
-
-def _lanes(count: int) -> Floats:
-    """Return an empty [count, lane] buffer whose rows each fill one cache line."""
-    spare = np.empty((count + 1) * WIDTH)
-    first = -spare.ctypes.data % (8 * WIDTH) // 8
-    return spare[first : first + count * WIDTH].reshape(count, WIDTH)

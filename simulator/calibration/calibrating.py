@@ -11,24 +11,21 @@ import numpy as np
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
 from statorbench.recordings.errors import InputError, located, suggest
 from statorbench.recordings.files import StrPath, check_output, write_text
-from statorbench.recordings.phasors import Complex, Real, estimate_frequency, symmetrical_components
+from statorbench.recordings.phasors import Real
 from statorbench.recordings.readers.reading import Reading
 from statorbench.recordings.readers.source import Source, read_signals
 from statorbench.simulator.calibration import screening, surroundings
-from statorbench.simulator.calibration.drafts import Draft, settled
+from statorbench.simulator.calibration.drafts import Draft
 from statorbench.simulator.calibration.fitting import fit
 from statorbench.simulator.calibration.loops import describe_loops
 from statorbench.simulator.calibration.measuring import Measurement, measure, read_start
 from statorbench.simulator.calibration.motor import describe_motor
 from statorbench.simulator.calibration.twin import Twin
-from statorbench.simulator.draws import highest, lowest
-from statorbench.simulator.generation import simulate_dataset
 from statorbench.simulator.loading import RecipeLike, load_recipe
 from statorbench.simulator.recipe import Recipe
 
 Recording = StrPath | Source
 MOST_RECORDINGS = 16
-PLOTTED_RECORDINGS, PLOTTED_CYCLES = 400, 6
 
 
 @dataclass(frozen=True)
@@ -56,31 +53,11 @@ class Calibration:
             for measured, twin in self.pairs
         ]
 
-    def plot(self, path: StrPath, *, force: bool = True) -> None:
+    def plot(self, path: StrPath, *, force: bool = False) -> None:
         """Draw simulated against measured."""
         from statorbench.simulator.calibration.plots import plot_calibration
 
-        plot_calibration(self.pairs, self.gains, self._unbalances(), path, force)
-
-    def _unbalances(self) -> dict[str, Complex]:
-        """Return I-/I+ of a sample of each class, once its fault has settled."""
-        draft = Draft.of(self.recipe)
-        rate = max(2000, 10 * round(highest(self.recipe.frequency_hz)))
-        duration_s = PLOTTED_CYCLES / lowest(self.recipe.frequency_hz)
-        keys = {key: draft.keys[key] for key in ("machine", "supply", "load")} | {
-            "recordings": max(PLOTTED_RECORDINGS, len(self.recipe.classes)),
-            "sensors": draft.keys["sensors"]
-            | {"channels": CURRENTS, "sample_rate_hz": rate, "duration_s": duration_s},
-            "classes": [
-                entry | {"fault": [*map(settled, entry.get("fault", ()))]} for entry in draft.keys["classes"]
-            ],
-        }
-        with located("The calibrated recipe"):
-            sample = simulate_dataset(keys)
-        ratios = symmetrical_components(
-            sample.signals, estimate_frequency(sample.signals, rate), rate
-        ).unbalance
-        return {label: ratios[sample.recordings["label"] == label] for label in sample.labels}
+        plot_calibration(self.recipe, self.pairs, self.gains, path, force=force)
 
 
 def calibrate(
@@ -141,7 +118,9 @@ def _check_labels(recipe: Recipe, labels: list[str]) -> str:
     """Return the healthy label."""
     classes = {entry.label: entry.fault for entry in recipe.classes}
     if len(labels) > MOST_RECORDINGS:
-        raise InputError(f"Calibration takes at most {MOST_RECORDINGS} recordings. Train on so many instead.")
+        raise InputError(
+            f"Calibration takes at most {MOST_RECORDINGS} recordings. With more, train on them directly."
+        )
     for label in labels:
         if label not in classes:
             raise InputError(f"The recipe has no class {label!r}. {suggest(label, classes)}")

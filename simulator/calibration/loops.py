@@ -107,8 +107,7 @@ def _fitted(fault: Keys, machine: Machine, loop: Loop, own: complex) -> dict[str
 def _plausible(fault: Keys, machine: Machine, own: complex) -> dict[str, tuple[object, str]]:
     """Run from a bolted short to one that carries only rated current, or that is about to become invisible."""
     mu = shorted_share(fault, machine, lambda sizes: min(ends(sizes)))
-    base = machine.impedance_ratio * machine.peak_voltage_v / machine.peak_current_a
-    largest = max(base * min(mu, mu**2 / (3 * FAINTEST_PU)), 2 * abs(own))
+    largest = max(machine.base_ohm * min(mu, mu**2 / (3 * FAINTEST_PU)), 2 * abs(own))
     steps = np.geomspace(abs(own), largest, RESISTANCE_STEPS) - abs(own)
     return {
         "resistance_ohm": ([rounded(ohms, 2) for ohms in steps], "assumed: from bolted to faint"),

@@ -36,12 +36,12 @@ class Phases:
 
     @property
     def windows(self) -> Sequences:
-        return _sequences(self.phasors)
+        return Sequences.of(self.phasors)
 
     @property
     def typical(self) -> Sequences:
         """The median window, which a passing disturbance doesn't move."""
-        return _sequences(np.median(self.phasors.real, axis=0) + 1j * np.median(self.phasors.imag, axis=0))
+        return Sequences.of(np.median(self.phasors.real, axis=0) + 1j * np.median(self.phasors.imag, axis=0))
 
     @property
     def size(self) -> float:
@@ -78,10 +78,6 @@ class Measurement:
     waveform: Real  # the currents of the middle window
     currents: Phases
     voltages: Phases | None
-
-
-def _sequences(phasors: Complex) -> Sequences:
-    return Sequences(phasors @ ROTATIONS / 3, phasors @ ROTATIONS.conj() / 3, phasors.mean(axis=-1))
 
 
 def read_start(source: Source) -> Real:

@@ -29,7 +29,7 @@ def assume_surroundings(draft: Draft, recipe: Recipe, found: list[Measurement]) 
     ohms = SUPPLY_IMPEDANCE_PU * machine.peak_voltage_v / machine.peak_current_a
     draft.assume("machine.friction_pu", between(*NO_LOAD_LOSSES_PU), "bearings, fan and iron loss")
     draft.assume("supply.resistance_ohm", between(0, rounded(ohms, 2)), "cable and source")
-    measured = [set_frequency_hz(each, recipe) for each in found]
+    measured = [set_point_hz(each, recipe) for each in found]
     low, high = lowest(recipe.frequency_hz), highest(recipe.frequency_hz)
     if mains:
         henry = rounded(ohms / machine.rated_omega, 2)
@@ -42,7 +42,7 @@ def assume_surroundings(draft: Draft, recipe: Recipe, found: list[Measurement]) 
         draft.set("supply.frequency_hz", span, f"measured: {np.mean(measured):.2f} Hz")
 
 
-def set_frequency_hz(found: Measurement, recipe: Recipe, torque_pu: float = 0.5) -> float:
+def set_point_hz(found: Measurement, recipe: Recipe, torque_pu: float = 0.5) -> float:
     """Return the recipe's frequency for a recording. Field-oriented control adds the slip to it."""
     machine = recipe.machine
     slip_hz = (recipe.supply.control == "foc") * torque_pu * machine.rated_slip * machine.rated_frequency_hz

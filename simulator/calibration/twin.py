@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
+from statorbench.recordings.phasors import ROTATIONS
 from statorbench.simulator.calibration.drafts import Draft, Keys, ends, middle, settled
 from statorbench.simulator.calibration.loops import LOOP_KEYS, Loop, own_impedance, shorted_share
 from statorbench.simulator.calibration.measuring import Measurement, measure
-from statorbench.simulator.calibration.surroundings import set_frequency_hz
-from statorbench.simulator.circuit import AXES
+from statorbench.simulator.calibration.surroundings import set_point_hz
+from statorbench.simulator.draws import lowest
 from statorbench.simulator.generation import simulate_dataset
-from statorbench.simulator.nameplate import CIRCUIT_KEYS, estimate_circuit
+from statorbench.simulator.nameplate import circuit_values
 from statorbench.simulator.recipe import PHASES, Load, Recipe
 
 Values = dict[str, float]
@@ -47,8 +48,7 @@ class Twin:
         self._keys = middle(draft.keys)
         self._simulated: dict[str, Measurement] = {}
         machine, given = recipe.machine, self._keys["machine"].get("circuit", {})
-        complete = len(given) == len(CIRCUIT_KEYS[machine.kind])
-        self.circuit: Values = given if complete else estimate_circuit(machine) | given
+        self.circuit: Values = {key: lowest(value) for key, value in circuit_values(machine).items()} | given
         faults = {entry["label"]: entry.get("fault", []) for entry in self._keys["classes"]}
         self.faults: list[Keys | None] = [next(iter(faults[each.label]), None) for each in found]
         held = "angle_deg" if machine.synchronous else "speed_rpm"
@@ -124,7 +124,7 @@ class Twin:
         return "machine.circuit.lm_h", factor * self.circuit["lm_h"]
 
     def turns(self, values: Values) -> Values:
-        uneven = (complex(values["turns_x"], values["turns_y"]) * AXES.conj()).real
+        uneven = (complex(values["turns_x"], values["turns_y"]) * ROTATIONS.conj()).real
         return {phase: 1 + float(share) for phase, share in zip(PHASES, uneven, strict=True)}
 
     def simulate(self, index: int, values: Values) -> Measurement:
@@ -144,7 +144,7 @@ class Twin:
             "machine.spread": 0,
             "machine.asymmetry": 0,
             "machine.phase_turns_pu": self.turns(values),
-            "supply.frequency_hz": set_frequency_hz(found, self.recipe, load),
+            "supply.frequency_hz": set_point_hz(found, self.recipe, load),
             "supply.harmonics": {},
             f"load.{self.load_key}": load,
             "sensors.channels": CURRENTS + VOLTAGES * bool(found.voltages),

@@ -169,3 +169,19 @@ def test_an_edit_to_any_file_of_the_kernel_takes_effect(tmp_path):
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True
     )
     assert result.stdout.strip() == "7.0"
+
+
+@pytest.mark.parametrize("start_s", [-0.3, -5])
+def test_a_standing_fault_comes_back_to_the_recordings_end(start_s):
+    fault = SHORT | {"start_s": start_s, "duration_s": 0.1, "every_s": 0.4}
+    keys = {"recordings": 1, "machine": {"preset": "induction-3kw"}, "sensors": {"duration_s": 1}}
+    events = simulate_dataset(keys | {"classes": [{"label": "short", "fault": fault}]}).events
+    assert events[["start_s", "end_s"]].to_numpy() == approx(np.array([[0, 0.1], [0.4, 0.5], [0.8, 0.9]]))
+
+
+def test_a_fault_too_late_to_act_is_refused():
+    assert simulator.simulate("induction-3kw", SHORT | {"start_s": 0.19984}, sensors={"channels": "i_fault"})[
+        "i_fault"
+    ].iloc[-1]
+    with pytest.raises(InputError, match="not within the recording"):
+        simulator.simulate("induction-3kw", SHORT | {"start_s": 0.19986})

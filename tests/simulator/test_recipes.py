@@ -18,6 +18,7 @@ from statorbench.simulator import (
     recipe_identity,
     simulate,
 )
+from statorbench.simulator.identity import DECIDING
 
 RECIPE = """
 recordings = 4
@@ -155,16 +156,18 @@ def test_identity_follows_the_content_and_not_the_name(tmp_path):
 def test_identity_covers_the_simulators_source_and_needs_no_numba():
     script = """
 import sys
-from pathlib import Path
-from statorbench.simulator import loading
-loading.recipe_identity("quickstart")
+from statorbench.simulator import identity
+identity.recipe_identity("quickstart")
 assert "numba" not in sys.modules
-import statorbench.simulator.generation
-used = {Path(m.__file__) for name, m in sys.modules.items() if name.startswith("statorbench.simulator.")}
-print(*sorted({path.stem for path in used if path.parent.name != "kernel"} - set(loading.DECIDING)))
 """
-    found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert found.stdout.split() == ["catalogue", "checks", "loading", "plausibility"]
+    subprocess.run([sys.executable, "-c", script], check=True)
+    imported = {
+        (package, module)
+        for file in DECIDING
+        for package, module in re.findall(r"from statorbench\.(\w+)\.(\w+) import", file.read_text("utf-8"))
+    }
+    left_out = imported - {(file.parent.name, file.stem) for file in DECIDING}
+    assert {module for _, module in left_out} == {"errors", "files", "kernel", "loading", "schema", "storage"}
 
 
 def test_the_manual_names_every_key():

@@ -10,8 +10,8 @@ from scipy.linalg import null_space
 
 from statorbench.simulator import load_recipe, simulate
 from statorbench.simulator.batch import prepare_batch
+from statorbench.simulator.kernel.calling import run_kernel
 from statorbench.simulator.plan import make_plan
-from statorbench.simulator.settling import run_kernel
 
 V, W = 400 * math.sqrt(2 / 3), 100 * math.pi
 AXES = 2 * np.pi / 3 * np.arange(3)
