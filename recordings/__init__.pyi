@@ -1,6 +1,7 @@
 from .dataset import Dataset as Dataset
 from .dataset import Piece as Piece
 from .errors import InputError as InputError
+from .files import cache_dir as cache_dir
 from .header import Header as Header
 from .header import Ratings as Ratings
 from .header import Split as Split
