@@ -3,10 +3,10 @@ from .auditing.finding import Finding as Finding
 from .catalogue import built_in_toml as built_in_toml
 from .catalogue import built_ins as built_ins
 from .datasets import open_dataset as open_dataset
+from .explaining import explain as explain
 from .exporting import export as export
 from .occlusion import OcclusionOptions as OcclusionOptions
 from .occlusion import check_occlusion as check_occlusion
-from .occlusion import explain as explain
 from .occlusion import occlude as occlude
 from .occlusion import occlusion_rows as occlusion_rows
 from .occlusion_figure import plot_occlusion as plot_occlusion

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt
 
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.recordings.channels import CURRENTS, VOLTAGES
-from statorbench.recordings.dataset import Dataset, Signals
+from statorbench.diagnosis.survey import ALTERNATING
+from statorbench.recordings.dataset import Signals
 from statorbench.recordings.errors import InputError, suggest
-from statorbench.recordings.files import StrPath
-from statorbench.recordings.schema import Strict, validate
+from statorbench.recordings.schema import Strict
 from statorbench.recordings.task import Task
 from statorbench.recordings.windows import Windows
 
@@ -64,7 +63,7 @@ def occlude(
     starts = np.unique(np.append(np.arange(0, task.samples - size, stride), task.samples - size))
     rows = [task.channels.index(name) for name in options.channels or task.channels]
     # Zero speed or field current would be a fault of its own, so such channels lose only their swing.
-    alternating = np.isin(task.channels, (*VOLTAGES, *CURRENTS))
+    alternating = np.isin(task.channels, ALTERNATING)
     fill = np.where(alternating, 0, windows.signals.mean(axis=(0, 2), dtype=np.float64))[rows, None]
 
     chosen = _choose(windows, options.windows)
@@ -99,42 +98,6 @@ def occlude(
         "examples": [examples[target] for target in sorted(examples)],
         "onset": _score(np.array(maps), 1000 * chosen.onsets_s, (starts + size / 2) * ms, size * ms),
     }
-
-
-def explain(
-    model: StrPath | Predictor,
-    dataset: StrPath | Dataset,
-    output: StrPath | None = None,
-    *,
-    learner: str | None = None,
-    force: bool = False,
-    progress: Callable[..., None] | None = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """Run `occlude` on held-out windows, prepared as the model's own were, and draw the maps to `output` if given.
-
-    `options` are those of `OcclusionOptions`. For `learner`, see `open_model`.
-    """
-    from statorbench.benchmarks.datasets import open_dataset
-    from statorbench.benchmarks.like_training import prepare_like_training
-    from statorbench.benchmarks.training import open_model
-
-    stated = validate(OcclusionOptions, options, "explain")
-    if output is not None:
-        from statorbench.recordings.style import check_figure
-
-        check_figure(output, force=force)
-    predictor = model if isinstance(model, Predictor) else open_model(model, learner)
-    check_occlusion(predictor.card.task, stated)
-    prepared = prepare_like_training(predictor.card, open_dataset(dataset))
-    result = occlude(
-        predictor, prepared.test if len(prepared.test) else prepared.validation, stated, progress
-    )
-    if output is not None:
-        from statorbench.benchmarks.occlusion_figure import plot_occlusion
-
-        plot_occlusion({predictor.card.learner: result}, output, force=force)
-    return result
 
 
 def occlusion_rows(results: Mapping[str, Mapping[str, Any]]) -> list[dict[str, str]]:
