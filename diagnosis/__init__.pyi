@@ -5,10 +5,10 @@ from .card import Card as Card
 from .card import parse_card as parse_card
 from .evidence import Evidence as Evidence
 from .monitor import Monitor as Monitor
+from .monitor import watch as watch
 from .onnx_runtime import OnnxPredictor as OnnxPredictor
 from .plots import check_plot as check_plot
 from .plots import plot_diagnoses as plot_diagnoses
 from .predictor import Predictor as Predictor
 from .verdicts import Diagnosis as Diagnosis
 from .verdicts import diagnose as diagnose
-from .verdicts import watch as watch

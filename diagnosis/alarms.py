@@ -43,6 +43,12 @@ def likeliest_fault(probabilities: NDArray[np.floating], card: Card) -> NDArray[
     return np.asarray(np.where(is_fault, probabilities, -1).argmax(axis=-1))
 
 
+def stretches(high: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the starts and stops of the unbroken stretches of True."""
+    edges = np.flatnonzero(np.diff(high, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
 class Timeline:
     """Follows a stream's decisions, and tells each lasting change of state."""
 
@@ -61,10 +67,10 @@ class Timeline:
     ) -> list[Event]:
         card, events = self._card, []
         highs = (fault_probability(probabilities, card) >= card.alarm.threshold).tolist()
-        faults = likeliest_fault(probabilities, card).tolist()
-        for row, (high, fault, reason) in enumerate(zip(highs, faults, reasons, strict=True)):
+        faults = likeliest_fault(probabilities, card).tolist() if any(highs) else []
+        for row, (high, reason) in enumerate(zip(highs, reasons, strict=True)):
             high = high and reason is None
-            label = fault if high else card.healthy or 0
+            label = faults[row] if high else card.healthy or 0
             candidate = reason.cause if reason else label
             self._high_for = self._high_for + 1 if high == self._high else 1
             self._candidate_for = self._candidate_for + 1 if candidate == self._candidate else 1
@@ -90,8 +96,7 @@ def alarm_spans(
     high: NDArray[np.bool_], persistence: int, hold: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Return the decisions at which a `Timeline` would raise and end its alarms, for a whole run at once."""
-    edges = np.flatnonzero(np.diff(high, prepend=False, append=False))
-    starts, stops = edges[::2], edges[1::2]
+    starts, stops = stretches(high)
     if not len(starts):
         return starts, stops
     # Stretches less than `hold` apart form one burst, whose first long stretch raises its one alarm.

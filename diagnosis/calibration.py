@@ -25,11 +25,13 @@ def complete_card(predictor: Predictor, prepared: Prepared, also_accept: Sequenc
 
     The guards will accept signals like the training and validation windows, and like `also_accept`.
     """
+    from scipy.special import softmax
+
     card, validation = predictor.card, prepared.validation
     found = predictor.probabilities(validation.signals).astype(np.float64)
     logits = card.temperature * np.log(np.maximum(found, np.finfo(np.float32).tiny))
     temperature = fit_temperature(logits, validation.targets)
-    probabilities = np.exp(_log_softmax(logits / temperature))
+    probabilities = softmax(logits / temperature, axis=1)
     healthy = probabilities[validation.targets == card.healthy].astype(np.float32)
     changes = {
         "temperature": temperature,
@@ -47,6 +49,7 @@ def fit_temperature(logits: Real, targets: NDArray[np.int64]) -> float:
     would drive every probability to 0 or 1.
     """
     from scipy.optimize import minimize_scalar
+    from scipy.special import log_softmax
 
     rows, doubt = np.arange(len(targets)), 1 / (len(targets) + 2)
     rivals = logits.copy()
@@ -54,7 +57,7 @@ def fit_temperature(logits: Real, targets: NDArray[np.int64]) -> float:
     runner_up = rivals.argmax(axis=1)
 
     def loss(log_temperature: float) -> float:
-        logs = _log_softmax(logits / math.exp(log_temperature))
+        logs = log_softmax(logits / math.exp(log_temperature), axis=1)
         return -float(((1 - doubt) * logs[rows, targets] + doubt * logs[rows, runner_up]).mean())
 
     return math.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURES), method="bounded").x)
@@ -83,8 +86,3 @@ def _scores(probabilities: Real, targets: NDArray[np.int64]) -> dict[str, float]
         "balanced_accuracy": float(np.mean([right[targets == k].mean() for k in np.unique(targets)])),
         "log_loss": float(-np.log(np.maximum(probabilities[np.arange(len(targets)), targets], 1e-30)).mean()),
     }
-
-
-def _log_softmax(logits: Real) -> Real:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))

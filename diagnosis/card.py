@@ -11,6 +11,7 @@ from statorbench.recordings.schema import Strict, validate
 from statorbench.recordings.task import Task
 
 FORMAT_VERSION = 1
+DECISIONS_A_WINDOW = 4
 
 Span = tuple[float, float]
 
@@ -28,11 +29,10 @@ class Limits(Strict):
 
     measures: dict[str, tuple[Span, ...]] = Field(default_factory=dict)  # one span for each class
     frequency_hz: Span | None = None  # as it appears at the model's rate
-    offsets: dict[str, float] = Field(
-        default_factory=dict
-    )  # what is usual in the training data's alternating channels
+    offsets: dict[str, float] = Field(default_factory=dict)  # usual in the training data's phases
     # For the classes that unbalance the currents: the V-/V+ up to which the model's word stands.
     supply_unbalance: dict[str, float] = Field(default_factory=dict)
+    never_balanced: tuple[str, ...] = ()  # the classes whose currents were clearly unbalanced in every window
 
 
 class Card(Strict):
@@ -62,6 +62,12 @@ class Card(Strict):
     @property
     def window_s(self) -> float:
         return self.task.samples / self.task.sample_rate_hz
+
+    @property
+    def interval_s(self) -> float:
+        """The time between a stream's decisions."""
+        stated_ms = self.alarm.interval_ms
+        return stated_ms / 1000 if stated_ms else self.window_s / DECISIONS_A_WINDOW
 
 
 def parse_card(text: str, source: object) -> Card:

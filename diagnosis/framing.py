@@ -23,6 +23,10 @@ SURVEY_S = 0.2  # at least; two cycles at 10 Hz
 OFFSET_SURVEYS = 5  # an offset is their median, so that a fault's decaying DC isn't taken for one
 
 
+class UnreadableError(InputError):
+    """The signal lacks a channel that the model needs, or its rate."""
+
+
 @dataclass(frozen=True)
 class Frames:
     """Consecutive windows, each [channel, time]."""
@@ -37,19 +41,17 @@ class Frames:
 
 
 class Framer:
-    """Takes [channel, time] in chunks, and yields a window every `interval_s`, at most `batch` at a time."""
+    """Takes [channel, time] in chunks, and yields a window for each decision, at most `batch` at a time."""
 
-    def __init__(
-        self, card: Card, channels: Sequence[str], sample_rate_hz: float, interval_s: float, batch: int
-    ) -> None:
+    def __init__(self, card: Card, channels: Sequence[str], sample_rate_hz: float, batch: int) -> None:
         task = self._task = card.task
         if missing := [name for name in task.channels if name not in channels]:
-            raise InputError(
+            raise UnreadableError(
                 f"the model needs {', '.join(missing)}, and the signal has {', '.join(channels)}. "
                 "Name the columns with --channels, or train with --set channels=... on those that you have."
             )
         if not math.isfinite(sample_rate_hz) or sample_rate_hz < task.sample_rate_hz * (1 - RATE_TOLERANCE):
-            raise InputError(
+            raise UnreadableError(
                 f"the signal has {sample_rate_hz:g} samples a second, and the model needs {task.sample_rate_hz:g} "
                 "or more. Record faster, or train with --set sample_time_ms=... to match."
             )
@@ -66,7 +68,7 @@ class Framer:
         step = self.sample_rate_hz / task.sample_rate_hz
         self._step = round(step) if math.isclose(step, round(step), rel_tol=2 * RATE_TOLERANCE) else step
         self._length = math.ceil((task.samples - 1) * self._step) + 1
-        self._hop = max(1, round(interval_s * self.sample_rate_hz))
+        self._hop = max(1, round(card.interval_s * self.sample_rate_hz))
         self._span = max(self._length, round(SURVEY_S * self.sample_rate_hz))
         self._portion = max(1, int(min(batch * self._hop * ratio, max(1e6, ratio))))
         self.interval_s, self.length_s = (n / self.sample_rate_hz for n in (self._hop, self._length))
@@ -97,14 +99,15 @@ class Framer:
         count = (self._received - self._length) // self._hop + 1 - self._framed
         if count <= 0:
             return
-        starts = (self._framed + np.arange(count)) * self._hop
+        first = self._framed * self._hop
+        starts = np.arange(first, first + count * self._hop, self._hop)
         self._framed += count
         latest = starts // self._span - (self._surveyed - len(self._surveys))
         surveyed = (Survey.joined(self._surveys) if len(self._surveys) > 1 else self._surveys[0])[latest]
         shifts = np.array(self._shifts, np.float32)[latest]
         self._surveys, self._shifts = self._surveys[-1:], self._shifts[-1:]
 
-        held = self._cut(self._signals, starts[0], count, self._length, self._hop)
+        held = self._cut(self._signals, first, count, self._length, self._hop)
         inputs = len(self._task.channels)
         windows = np.subtract(held[:, :inputs], shifts[..., None], order="C")
         complete = np.ones(count, bool)
@@ -114,7 +117,7 @@ class Framer:
         if self._step != 1:
             coarse = coarsen(windows, self._step, anti_alias=self._task.anti_alias)
             windows = np.ascontiguousarray(coarse[..., : self._task.samples])
-        unfiltered = self._cut(self._raw[:inputs], starts[0], count, self._length, self._hop)
+        unfiltered = self._cut(self._raw[:inputs], first, count, self._length, self._hop)
         settled = surveyed.resolved | (starts >= self._span) | (self._length == self._span)
         yield Frames(starts / self.sample_rate_hz, windows, complete, held, unfiltered, surveyed, settled)
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from statorbench.diagnosis.card import Card, Limits, Span
-from statorbench.diagnosis.measures import clipping, measure
+from statorbench.diagnosis.measures import CLIPPING, clipping, measure, three_phases
 from statorbench.diagnosis.survey import ALTERNATING, Survey, sequences, survey
 from statorbench.recordings.channels import CURRENTS, VOLTAGES
-from statorbench.recordings.phasors import Real
+from statorbench.recordings.phasors import Real, Sequences
 from statorbench.recordings.windows import Windows
 
 BATCH = 512
@@ -24,6 +24,7 @@ SHARE_MARGIN = 0.2
 POWER_MARGIN = 0.35
 STILL = 0.1  # a rotation below this has no sure direction
 LEAST_UNBALANCE = 0.0005  # a smaller V-/V+ is lost in the probes' noise
+BALANCED = 0.02  # I-/I+ is below this
 UNBOUNDED = 1e30
 
 
@@ -35,10 +36,7 @@ def learn_limits(card: Card, parts: Sequence[Windows]) -> Limits:
     surveys = [survey(batch, task.channels, task.sample_rate_hz) for batch in batches]
     measured = [
         measure(batch, task)
-        | {
-            "sensors.clipping": clipping(batch, task, seen.frequency_hz, task.sample_rate_hz).any(axis=1)
-            * 1.0
-        }
+        | {CLIPPING: 1.0 * clipping(batch, task, seen.frequency_hz, task.sample_rate_hz).any(axis=1)}
         for batch, seen in zip(batches, surveys, strict=True)
     ]
     spans = {}
@@ -58,6 +56,7 @@ def learn_limits(card: Card, parts: Sequence[Windows]) -> Limits:
             if name in ALTERNATING
         },
         supply_unbalance=_supply_unbalance(card, surveyed, targets),
+        never_balanced=_never_balanced(card, surveyed, targets),
     )
 
 
@@ -84,8 +83,20 @@ def _span(name: str, own: Real, everyone: Real) -> Span:
             return low, 2 if np.median(own) > STILL else max(0, 1.5 * own.max()) + STILL
         case "power", _:
             return own.min() - POWER_MARGIN, own.max() + POWER_MARGIN
-        case _:
+        case _:  # clipping
             return 0, own.max()
+
+
+def _never_balanced(card: Card, surveyed: Survey, targets: NDArray[np.int64]) -> tuple[str, ...]:
+    three = three_phases(surveyed.phasors, card.task, CURRENTS)
+    if three is None or card.healthy is None:
+        return ()
+    unbalance = np.where(surveyed.resolved, np.abs(Sequences.of(three).unbalance), np.nan)
+    # In short, aliased or noisy windows even a sound motor seems unbalanced, and nothing can be told.
+    if not np.median(unbalance[targets == card.healthy]) < BALANCED:
+        return ()
+    labels = enumerate(card.task.labels)
+    return tuple(label for k, label in labels if (unbalance[targets == k] > 2 * BALANCED).all())
 
 
 def _supply_unbalance(card: Card, surveyed: Survey, targets: NDArray[np.int64]) -> dict[str, float]:

@@ -3,6 +3,8 @@
 None needs the frequency, so they hold where the supply aliases too.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from statorbench.recordings.dataset import Signals
 from statorbench.recordings.phasors import ROTATIONS, Real
 from statorbench.recordings.task import Task
 
+CLIPPING = "sensors.clipping"  # among a card's measures: 1 if any channel clips, or else 0
 GROUPS = {"currents": CURRENTS, "voltages": VOLTAGES}
 CLARKE = np.stack([2 / 3 * ROTATIONS.real, 2 / 3 * ROTATIONS.imag, np.full(3, 1 / 3)])
 RATE_HZ = 1000  # faster windows are thinned to about this
@@ -49,8 +52,8 @@ def measure(windows: Signals, task: Task) -> dict[str, Real]:
     return found
 
 
-def three_phases(windows: Real, task: Task, phases: tuple[str, ...]) -> Real | None:
-    """Return [window, 3, time] if the task has two of the phases or all. On three wires, two give the third."""
+def three_phases(windows: NDArray[Any], task: Task, phases: tuple[str, ...]) -> NDArray[Any] | None:
+    """Return [window, 3, ...] if the task has two of the phases or all. On three wires, two give the third."""
     rows = [task.channels.index(name) for name in phases if name in task.channels]
     if len(rows) != 2:
         return windows[:, rows] if len(rows) == 3 else None

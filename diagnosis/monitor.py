@@ -1,25 +1,28 @@
 """Diagnosing a stream as it arrives. Files take the same path."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from statorbench.diagnosis.alarms import Event, Timeline
+from statorbench.diagnosis.alarms import UNDETERMINED, Event, Timeline
 from statorbench.diagnosis.card import Alarm
-from statorbench.diagnosis.framing import Framer, Frames
+from statorbench.diagnosis.framing import Framer, Frames, UnreadableError
 from statorbench.diagnosis.guards import Guards
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.diagnosis.reasons import Reason
+from statorbench.diagnosis.reasons import Reason, too_short
 from statorbench.diagnosis.survey import Survey
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.phasors import Real
 from statorbench.recordings.schema import validate
 
+if TYPE_CHECKING:
+    from statorbench.recordings.readers.source import Source
+
 BATCH = 64  # windows; more would leave the processor's cache
-DECISIONS_A_WINDOW = 4
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,7 @@ class Monitor:
         self._predictor = predictor
         self._given = tuple(card.task.channels if channels is None else channels)
         self._rate = card.source_rate_hz if sample_rate_hz is None else sample_rate_hz
-        interval_s = alarm.interval_ms / 1000 if alarm.interval_ms else card.window_s / DECISIONS_A_WINDOW
-        self._framer = Framer(card, self._given, self._rate, interval_s, batch)
+        self._framer = Framer(card, self._given, self._rate, batch)
         self.channels = self._framer.channels  # those surveyed
         self.interval_s, self.window_s = self._framer.interval_s, self._framer.length_s
         self._guards = Guards(card, self.channels, self._framer.sample_rate_hz)
@@ -118,3 +120,22 @@ class Monitor:
             events = self._timeline.push(frames.start_s + self.window_s, probabilities, reasons)
             made.append(Decisions(frames.start_s, probabilities, reasons, frames.survey, events))
         return made
+
+
+def watch(predictor: Predictor, source: "Source", **alarm: Any) -> Iterator[Event]:
+    """Yield the events of `recordings.read_stream`'s or `read_signals`' source as its blocks arrive."""
+    monitor = monitor_for(predictor, source, **alarm)
+    for block in source.blocks():
+        yield from monitor.push(block)
+    yield from monitor.finish()
+    if monitor.duration_s < monitor.window_s:
+        reason = too_short(monitor.duration_s, monitor.window_s)
+        yield Event(monitor.duration_s, UNDETERMINED, False, reason=reason.text)
+
+
+def monitor_for(predictor: Predictor, source: "Source", **alarm: Any) -> Monitor:
+    """Return a monitor of a file or a stream, which is named if the model can't read it."""
+    try:
+        return Monitor(predictor, source.sample_rate_hz, source.channels, **alarm)
+    except UnreadableError as error:
+        raise InputError(f"{source.name}: {error}") from None

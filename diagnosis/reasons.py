@@ -1,5 +1,6 @@
 """Why a window was refused, in words that name the mend."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,49 @@ class Reason:
 
     cause: str
     text: str
+
+
+MISSING = Reason("missing", "The signal has missing or infinite values.")
+NO_ANSWER = Reason("unfamiliar", "The model's output for this signal is not a number.")
+
+
+def too_short(duration_s: float, window_s: float) -> Reason:
+    return Reason(
+        "too-short",
+        f"The record is too short: it lasts {duration_s:.4g} s, and the model needs {window_s:.4g} s.",
+    )
+
+
+def clipped(channels: Iterable[str]) -> Reason:
+    return Reason(
+        "clipping", f"The sensor clips on {', '.join(channels)}: its crests are flat. Use a wider range."
+    )
+
+
+def other_frequency(frequency_hz: float, card: Card) -> Reason:
+    low, high = card.limits.frequency_hz or (0, 0)
+    return Reason(
+        "frequency",
+        f"The fundamental is {frequency_hz:.3g} Hz, and the training data shows {low:.3g} to {high:.3g} Hz. "
+        "Check --sample-rate, or train a model for this frequency.",
+    )
+
+
+def unbalanced_supply(cause: str, unbalance: float) -> Reason:
+    effect = (
+        "That explains the currents' unbalance without a fault, though it could hide a small one."
+        if cause == "supply"
+        else "It doesn't explain all of the currents' unbalance, and it hides a fault's phase."
+    )
+    return Reason(
+        cause,
+        f"The supply is unbalanced (V-/V+ is {unbalance:.2%}) beyond what the model can discount. {effect} "
+        "Balance the supply, or train with voltages and such unbalance.",
+    )
+
+
+def misled_by_level(description: str) -> Reason:
+    return Reason("level", f"{description} They are balanced, so the level alone may have misled the model.")
 
 
 def outside(name: str, window: Signals, card: Card) -> Reason:

@@ -9,7 +9,6 @@ import numpy as np
 from statorbench.recordings.channels import CURRENTS, VOLTAGES, find_phases
 from statorbench.recordings.dataset import Signals
 from statorbench.recordings.phasors import (
-    ROTATIONS,
     Complex,
     Real,
     Sequences,
@@ -65,10 +64,8 @@ def phasors_at(stretches: Signals, frequency_hz: Real, sample_rate_hz: float) ->
 
 def sequences(phasors: Complex, channels: Sequence[str], phases: Sequence[str]) -> Sequences | None:
     """Return the symmetrical components of the three `phases`, or None if one wasn't recorded."""
-    if (rows := find_phases(channels, phases)) is None:
-        return None
-    three = phasors[:, rows]
-    return Sequences(three @ ROTATIONS / 3, three @ ROTATIONS.conj() / 3, three.mean(axis=1))
+    rows = find_phases(channels, phases)
+    return None if rows is None else Sequences.of(phasors[:, rows])
 
 
 def _averaged(stretches: Signals, sample_rate_hz: float) -> tuple[Real, float]:

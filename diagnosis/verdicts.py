@@ -2,32 +2,35 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from statorbench.diagnosis.alarms import UNDETERMINED, Event, fault_probability, likeliest_fault
+from statorbench.diagnosis.alarms import (
+    UNDETERMINED,
+    Event,
+    decisions_in,
+    fault_probability,
+    likeliest_fault,
+    stretches,
+)
 from statorbench.diagnosis.card import Card
 from statorbench.diagnosis.evidence import Evidence, gather_evidence
-from statorbench.diagnosis.limits import LEVEL_FACTOR
-from statorbench.diagnosis.monitor import Decisions, Monitor
+from statorbench.diagnosis.levels import LEVEL, Levels
+from statorbench.diagnosis.monitor import Decisions, Monitor, monitor_for
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.diagnosis.reasons import STOPPED, Reason
+from statorbench.diagnosis.reasons import STOPPED, Reason, too_short
 from statorbench.recordings.channels import CURRENTS
-from statorbench.recordings.errors import InputError
 from statorbench.recordings.files import StrPath
 
 if TYPE_CHECKING:
     from statorbench.recordings import Reading
-    from statorbench.recordings.readers.source import Source
 
 MOST_REFUSED = 0.25  # of the windows, for a motor to be called healthy on the rest
 NOTABLE_UNBALANCE = 0.005
-STRAY_FACTOR = 1.25
-BALANCED = 0.02  # I-/I+
 
 
 @dataclass(frozen=True)
@@ -101,33 +104,14 @@ def diagnose(
 
     reading = reading or Reading(sample_rate_hz=sample_rate_hz, channels=tuple(channels or ()))
     source = read_signals(signals, reading, predictor.card.task.channels)
-    return _conclude(_monitor(predictor, source, alarm), source.blocks(), os.fspath(signals))
-
-
-def watch(predictor: Predictor, source: "Source", **alarm: Any) -> Iterator[Event]:
-    """Yield the events of `recordings.read_stream`'s or `read_signals`' source as its blocks arrive."""
-    monitor = _monitor(predictor, source, alarm)
-    for block in source.blocks():
-        yield from monitor.push(block)
-    yield from monitor.finish()
-    if monitor.duration_s < monitor.window_s:
-        yield Event(monitor.duration_s, UNDETERMINED, False, reason=_too_short(monitor).text)
-
-
-def _monitor(predictor: Predictor, source: "Source", alarm: dict[str, Any]) -> Monitor:
-    try:
-        return Monitor(predictor, source.sample_rate_hz, source.channels, **alarm)
-    except InputError as error:
-        if str(error).startswith("alarm"):  # an option's fault, not the file's
-            raise
-        raise InputError(f"{source.name}: {error}") from None
+    return _conclude(monitor_for(predictor, source, **alarm), source.blocks(), os.fspath(signals))
 
 
 def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagnosis:
     card = monitor.card
     parts = [part for block in blocks for part in monitor.decide(block)] + monitor.decide(None)
     if not parts:
-        short = _too_short(monitor)
+        short = too_short(monitor.duration_s, monitor.window_s)
         return Diagnosis(card, name, UNDETERMINED, reason=short.text, cause=short.cause)
     made = Decisions.joined(parts)
     label, basis = _weigh(made, monitor)
@@ -136,16 +120,11 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
         basis = np.array([reason is not None and reason.cause == refusal.cause for reason in made.reasons])
     stopped = refusal is not None and refusal.cause == STOPPED
     evidence = None if stopped else gather_evidence(made.survey[basis], monitor.channels)
-    stray = _stray_level(card, label, evidence)
-    if evidence and stray and label != card.healthy and (evidence.current_unbalance or 0) < BALANCED:
-        refusal = refusal or Reason(
-            "level", f"{stray} They are balanced, so the level alone may have misled it."
-        )
     if refusal:
         why = (refusal.text, refusal.cause)
         return Diagnosis(card, name, UNDETERMINED, None, *why, evidence, [], monitor.channels, made)
     probability = round(float(made.probabilities[basis, label].mean()), 4)
-    notes = _notes(made, card, label, evidence) + ([stray] if stray else [])
+    notes = _notes(made, card, label, evidence)
     verdict = card.task.labels[label]
     return Diagnosis(card, name, verdict, probability, None, None, evidence, notes, monitor.channels, made)
 
@@ -154,10 +133,9 @@ def _weigh(made: Decisions, monitor: Monitor) -> tuple[int, NDArray[np.bool_]]:
     """Return the likeliest class, and the windows that it rests on. A fault that came and went still counts."""
     card, basis = monitor.card, made.judged
     high = basis & (fault_probability(made.probabilities, card) >= card.alarm.threshold)
-    edges = np.flatnonzero(np.diff(high, prepend=False, append=False))
     # A jolt, such as a load step, stays in the windows for one window's length; a fault stays longer.
-    least_s = max(monitor.window_s, card.alarm.persistence_ms / 1000)
-    lasting = [(a, b) for a, b in edges.reshape(-1, 2) if (b - a - 1) * monitor.interval_s >= least_s - 1e-9]
+    least = decisions_in(max(monitor.window_s, card.alarm.persistence_ms / 1000), monitor.interval_s)
+    lasting = [(first, stop) for first, stop in zip(*stretches(high), strict=True) if stop - first >= least]
     if lasting:
         basis = np.zeros(len(high), bool)
         for first, stop in lasting:
@@ -181,23 +159,6 @@ def _refusal(made: Decisions, *, is_fault: bool, support: int) -> Reason | None:
     return next(reason for reason, _ in counts.most_common() if reason.cause == cause)
 
 
-def _stray_level(card: Card, label: int, evidence: Evidence | None) -> str | None:
-    """Describe currents that pass the guards' wide margins, yet lie outside what the class showed in training."""
-    spans = card.limits.measures.get("currents.level")
-    currents = [rms for name, rms in evidence.rms.items() if name in CURRENTS] if evidence else []
-    if not spans or not currents:
-        return None
-    level = float(np.sqrt(np.mean(np.square(currents))))
-    low, high = spans[label][0] * LEVEL_FACTOR, spans[label][1] / LEVEL_FACTOR
-    # The fundamental alone can be well under the training windows' rms, which includes their noise.
-    if low / 2 <= level <= high * STRAY_FACTOR:
-        return None
-    return (
-        f"The currents are {level:.3g} A rms, and the model met {card.task.labels[label]} only at {low:.3g} to "
-        f"{high:.3g} A. Check --scale and the load."
-    )
-
-
 def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -> list[str]:
     notes = []
     if refused := int((~made.judged).sum()):
@@ -218,11 +179,9 @@ def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -
             f"The supply is unbalanced (V-/V+ is {evidence.voltage_unbalance:.1%}), which adds to I-/I+. It can "
             "hide a small fault, or change a fault's apparent size."
         )
+    currents = [rms for name, rms in evidence.rms.items() if name in CURRENTS] if evidence else []
+    if currents and LEVEL in card.limits.measures:
+        levels, level = Levels(card), float(np.sqrt(np.mean(np.square(currents))))
+        if levels.stray(level, label):
+            notes.append(levels.describe(level, label))
     return notes
-
-
-def _too_short(monitor: Monitor) -> Reason:
-    return Reason(
-        "too-short",
-        f"The record is too short: it lasts {monitor.duration_s:.4g} s, and the model needs {monitor.window_s:.4g} s.",
-    )

@@ -20,8 +20,6 @@ from statorbench.benchmarks.profiling.contenders import (
 from statorbench.benchmarks.profiling.memory import peak_activation_bytes
 from statorbench.benchmarks.profiling.processor import limited_threads, processor_name
 from statorbench.benchmarks.profiling.timing import Latency, prediction, time_calls
-from statorbench.diagnosis.card import Card
-from statorbench.diagnosis.monitor import DECISIONS_A_WINDOW
 from statorbench.diagnosis.predictor import Predictor
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.schema import Strict, validate
@@ -82,7 +80,7 @@ def profile(
             calls = [prediction(predictors[place], batch) for place, batch in cases]
             timings = time_calls(calls, seconds=stated.seconds)
         for (place, batch), timing in zip(cases, timings, strict=True):
-            interval_ms = stated.interval_ms or _own_interval_ms(predictors[place].card)
+            interval_ms = stated.interval_ms or 1000 * predictors[place].card.interval_s
             rows.append((place, described[place][1] | _speed(timing, threads, batch, interval_ms)))
         progress(1)
     table = pd.DataFrame([row for _, row in sorted(rows, key=lambda pair: pair[0])])
@@ -124,10 +122,6 @@ def _describe(name: str, contender: Contender) -> dict[str, Any]:
         "file_bytes": contender.file_bytes,
         "peak_activation_bytes": peak_activation_bytes(contender.predictor),
     }
-
-
-def _own_interval_ms(card: Card) -> float:
-    return card.alarm.interval_ms or 1000 * card.window_s / DECISIONS_A_WINDOW
 
 
 def _speed(timing: Latency, threads: int, batch: int, interval_ms: float) -> dict[str, Any]:

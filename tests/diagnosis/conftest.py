@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from statorbench.diagnosis import Card, Predictor, complete_card
+from statorbench.diagnosis.measures import three_phases
 from statorbench.recordings import Dataset, Header, Piece, Preparation, Ratings, prepare
+from statorbench.recordings.channels import CURRENTS
 
 LABELS = ("healthy", "a", "b", "c")
 SHIFT = 2 * np.pi / 3 * np.arange(3)[:, None]
@@ -39,7 +41,7 @@ class NearestRatio(Predictor):
 
     def probabilities(self, windows):
         task = self.card.task
-        phases = windows[:, -3:].astype(float)
+        phases = three_phases(windows, task, CURRENTS).astype(float)
         phasors = phases @ np.exp(-2j * np.pi * 50 * np.arange(task.samples) / task.sample_rate_hz)
         positive, negative = (phasors @ np.exp(sign * 1j * SHIFT[:, 0]) for sign in (1, -1))
         ratio = negative / (positive + 1e-9) + phases[:, 0].mean(axis=1)

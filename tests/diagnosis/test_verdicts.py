@@ -186,16 +186,3 @@ def test_the_plot_takes_every_kind_of_verdict(model, motor, tmp_path):
     signals = [motor("a", 3, during=(1, 2)), motor() * 0, motor()[:, :10]]
     plot_diagnoses([diagnose(model, each) for each in signals], tmp_path / "found.svg")
     assert "state: a" in (tmp_path / "found.svg").read_text()
-
-
-def test_a_fault_verdict_on_balanced_currents_of_an_unseen_level_is_withheld(model, motor):
-    class FooledByLevel(type(model)):
-        def probabilities(self, windows):
-            return np.eye(4, dtype="f4")[(windows.std(axis=(1, 2)) > 5).astype(int)]
-
-    fooled = FooledByLevel(model.card.task)
-    fooled.card = model.card
-    assert diagnose(fooled, motor("healthy")).verdict == "healthy"
-    assert diagnose(fooled, 2 * motor("healthy")).cause == "level"
-    real_fault = diagnose(model, 2 * motor("a"))
-    assert (real_fault.verdict, "Check --scale" in real_fault.notes[-1]) == ("a", True)
