@@ -16,18 +16,22 @@ from statorbench.simulator import catalogue
 
 RECORDINGS, SIMULATOR = Path(preparation.__file__).parent, Path(catalogue.__file__).parent
 BENCHMARKS, DIAGNOSIS = Path(__file__).parent, Path(diagnosis.__file__).parent
+PREPARING = ("channels", "dataset", "degradation", "header", "preparation", "splits", "task", "windows")
 NOT_STREAMED = ("evidence", "onnx_runtime", "plots", "reasons", "verdicts")
 # The source files that decide each step's result.
 SOURCES = {
-    "prepare": [RECORDINGS / f"{name}.py" for name in ("preparation", "splits", "windows", "degradation")],
-    "calibrate": [BENCHMARKS / "transfer.py", *SIMULATOR.glob("calibration/*.py")],
+    "prepare": [RECORDINGS / f"{name}.py" for name in PREPARING],
+    "calibrate": [
+        BENCHMARKS / "transfer.py",
+        *(file for file in SIMULATOR.glob("calibration/*.py") if file.stem != "plots"),
+    ],
     "classify": [],
     "online": [
         *(BENCHMARKS / "online" / f"{name}.py" for name in ("scenario", "scoring", "study")),
         *(file for file in DIAGNOSIS.glob("*.py") if file.stem not in NOT_STREAMED),
     ],
-    "occlusion": [BENCHMARKS / "occlusion.py"],
-    "audit": [*BENCHMARKS.glob("auditing/*.py")],
+    "occlusion": [BENCHMARKS / "occlusion.py", DIAGNOSIS / "survey.py"],
+    "audit": [*BENCHMARKS.glob("auditing/*.py"), RECORDINGS / "phasors.py", RECORDINGS / "channels.py"],
 }
 
 

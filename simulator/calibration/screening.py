@@ -72,7 +72,8 @@ def find_gains(sets: list[Phases], sound: list[Phases]) -> Real:
 def check_sound(raw: Measurement, found: Measurement, recipe: Recipe, limit: float | None) -> None:
     """Refuse a healthy recording with more unbalance than its sensors and its supply explain."""
     mains, rated = recipe.supply.kind == "mains", recipe.machine.peak_current_a
-    limit = limit or (SOUND_ON_MAINS if mains else SOUND_ON_INVERTER)
+    if limit is None:
+        limit = SOUND_ON_MAINS if mains else SOUND_ON_INVERTER
     if found.currents.size > MOST_CURRENT_PU * rated:
         raise InputError(
             f"the sound motor draws {found.currents.size / 2**0.5:.3g} A, and is rated for {rated / 2**0.5:.3g} A. "
