@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt
 
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.diagnosis.survey import ALTERNATING
+from statorbench.recordings.channels import CURRENTS, VOLTAGES
 from statorbench.recordings.dataset import Signals
 from statorbench.recordings.errors import InputError, suggest
 from statorbench.recordings.schema import Strict
@@ -63,7 +63,7 @@ def occlude(
     starts = np.unique(np.append(np.arange(0, task.samples - size, stride), task.samples - size))
     rows = [task.channels.index(name) for name in options.channels or task.channels]
     # Zero speed or field current would be a fault of its own, so such channels lose only their swing.
-    alternating = np.isin(task.channels, ALTERNATING)
+    alternating = np.isin(task.channels, (*VOLTAGES, *CURRENTS))
     fill = np.where(alternating, 0, windows.signals.mean(axis=(0, 2), dtype=np.float64))[rows, None]
 
     chosen = _choose(windows, options.windows)

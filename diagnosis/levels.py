@@ -4,7 +4,7 @@ A model can take a sound motor that is overloaded, or read at the wrong scale, f
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from statorbench.diagnosis.card import Card
 from statorbench.diagnosis.limits import BALANCED, LEVEL_FACTOR
@@ -24,12 +24,12 @@ class Levels:
         self._card = card
         low, high = np.transpose(card.limits.measures[LEVEL])
         self._low, self._high = low * LEVEL_FACTOR, high / LEVEL_FACTOR
+        self._floor, self._ceiling = self._low / BELOW, self._high * ABOVE
         self._never_balanced = np.isin(card.task.labels, card.limits.never_balanced)
 
-    def stray(self, level: Real | float, labels: ArrayLike) -> NDArray[np.bool_]:
+    def stray(self, level: Real | float, labels: NDArray[np.intp] | int) -> NDArray[np.bool_]:
         """Return where a level lies well outside its class's."""
-        rows = np.asarray(labels)
-        return np.asarray((level * BELOW < self._low[rows]) | (level > ABOVE * self._high[rows]))
+        return np.asarray((level < self._floor[labels]) | (level > self._ceiling[labels]))
 
     def unseen(self, level: Real, faults: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Return where neither the fault nor the healthy motor, from which it sets out, was balanced at a level."""
