@@ -14,6 +14,10 @@ from statorbench.recordings.style import figure
 MOST_CLASSES = 24
 MOST_SAMPLES = 20_000
 CYCLES_SHOWN = 10
+# In inches. Fixed margins take half the time of a layout that measures every tick.
+WIDTH, ROW = 11, 1.6
+LEFT, RIGHT, TOP, BOTTOM = 0.9, 0.2, 0.55, 0.55
+ROW_GAP, COLUMN_GAP = 0.5, 0.7
 
 
 def plot_dataset(dataset: Dataset, path: StrPath, *, force: bool = False) -> None:
@@ -28,9 +32,14 @@ def plot_dataset(dataset: Dataset, path: StrPath, *, force: bool = False) -> Non
     unit, rate = header.units[shown[0]], header.sample_rate_hz
     onsets = dataset.events.groupby("recording")["start_s"].min()
     widths = [3, 2, 1] if currents else [3, 2]
+    height = TOP + ROW * len(examples) - ROW_GAP + BOTTOM
 
-    with figure(path, 11, 0.7 + 1.6 * len(examples), force=force) as drawn:
-        rows = drawn.subplots(len(examples), len(widths), squeeze=False, width_ratios=widths)
+    with figure(path, WIDTH, height, force=force) as drawn:
+        drawn.set_layout_engine(None)
+        grid = _margins(height, len(widths))
+        rows = drawn.subplots(
+            len(examples), len(widths), squeeze=False, width_ratios=widths, gridspec_kw=grid
+        )
         for axes, (index, label) in zip(rows, examples["label"].items(), strict=True):
             onset = round(onsets.get(index, 0) * rate)
             first = max(0, onset - MOST_SAMPLES // 2)
@@ -50,10 +59,23 @@ def plot_dataset(dataset: Dataset, path: StrPath, *, force: bool = False) -> Non
                 axes[2].plot(locus.real, locus.imag, linewidth=0.6)
                 axes[2].set_aspect("equal", adjustable="datalim")
         names = [header.channels[index] for index in shown]
-        drawn.legend(rows[0, 0].lines[: len(names)], names, loc="outside upper left", ncols=3, frameon=False)
+        drawn.legend(rows[0, 0].lines[: len(names)], names, loc="upper left", ncols=3, frameon=False)
         captions = ["time (s)", f"frequency (Hz), {names[0]}", f"current locus ({unit})"]
         for axis, caption in zip(rows[-1], captions, strict=False):
             axis.set_xlabel(caption)
+
+
+def _margins(height: float, columns: int) -> dict[str, float]:
+    """Return the margins as Matplotlib wants them: as shares of the figure, and of a mean panel."""
+    panel = (WIDTH - LEFT - RIGHT - (columns - 1) * COLUMN_GAP) / columns
+    return {
+        "left": LEFT / WIDTH,
+        "right": 1 - RIGHT / WIDTH,
+        "top": 1 - TOP / height,
+        "bottom": BOTTOM / height,
+        "wspace": COLUMN_GAP / panel,
+        "hspace": ROW_GAP / (ROW - ROW_GAP),
+    }
 
 
 def _draw_spectrum(axis: Any, signal: Signals, rate: float) -> float:
