@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from statorbench.recordings.channels import CURRENTS, VOLTAGES
 from statorbench.recordings.errors import InputError, suggest
 from statorbench.recordings.readers.notes import note
 from statorbench.recordings.readers.raw import Chunk, Column, Raw, Values, check_width
 from statorbench.recordings.readers.reading import AXES, Reading
-from statorbench.recordings.readers.spellings import is_time, plain, split_unit, standard_name
+from statorbench.recordings.readers.spellings import is_time, plain, standard_name, without_unit
 from statorbench.recordings.readers.units import rate_from
 
 CHUNK_VALUES = 1 << 20
@@ -34,27 +34,11 @@ class Variable:
         return self.path[-1] if self.path else ""
 
 
-def read_numpy(path: Path, reading: Reading) -> Iterator[Raw]:
-    if path.suffix.lower() == ".npy":
-        arrays = {"": np.load(path, mmap_mode="r", allow_pickle=False)}
-    else:
-        with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
-    variables = [
-        Variable((key, field) if field else (key,), array[field] if field else array)
-        for key, array in arrays.items()
-        for field in array.dtype.names or [""]
-    ]
-    return gather_arrays(str(path), variables, reading)
-
-
 def gather_arrays(name: str, variables: Sequence[Variable], reading: Reading) -> Iterator[Raw]:
     """Yield the recordings in arrays of any shape. A scalar may state the rate, and a list of text the names."""
     numeric = [variable for variable in variables if variable.data.dtype.kind in "biufMm"]
     scalars = [variable for variable in numeric if variable.data.size == 1]
-    rate = next(
-        filter(None, (rate_from(one.name, float(_seconds(one.data).item())) for one in scalars)), None
-    )
+    rate = next(filter(None, (rate_from(one.name, float(_floats(one.data).item())) for one in scalars)), None)
     names: Any = next((one.data.ravel() for one in variables if one not in numeric and _lists_names(one)), [])
     arrays = [replace(one, rate_hz=one.rate_hz or rate) for one in numeric if one.data.size > 1]
     arrays = [_arrange(name, one, reading.axes) for one in select(name, arrays, reading.variable)]
@@ -94,7 +78,7 @@ def gather(name: str, vectors: Sequence[Variable], reading: Reading) -> Raw:
     )
 
     def worth(bundle: list[Variable]) -> tuple[bool, int, int, int]:
-        names = [split_unit(Column(vector.name)).name for vector in bundle]
+        names = [without_unit(vector.name) for vector in bundle]
         standard = sum(standard_name(name) is not None for name in names)
         size = len(bundle) * len(bundle[0].data)
         return size > 0, sum(plain(name) in asked for name in names), standard, size
@@ -123,7 +107,7 @@ def gather(name: str, vectors: Sequence[Variable], reading: Reading) -> Raw:
     def chunks() -> Iterator[Chunk]:
         step = CHUNK_VALUES // len(data)
         for first in range(0, length, step):
-            values = np.stack([_seconds(vector[first : first + step]) for vector in data])
+            values = np.stack([_floats(vector[first : first + step]) for vector in data])
             yield Chunk(values, first + 1 + np.arange(values.shape[1]))
 
     return Raw(name, columns, chunks, chosen[0].rate_hz, [one.name for one in others if not len(one.data)])
@@ -133,7 +117,7 @@ def _report_others(name: str, others: Sequence[Variable], picked: bool) -> None:
     if picked or not others:
         return
     names = list(dict.fromkeys(vector.name for vector in others))
-    if standard := [other for other in names if standard_name(other) in ("ia", "ib", "ic", "va", "vb", "vc")]:
+    if standard := [other for other in names if standard_name(other) in (*CURRENTS, *VOLTAGES)]:
         raise InputError(
             f"{name}: {standard[0]} differs from the other channels in length or rate. "
             "Pick channels that match, as in --channels ia=NAME,ib=NAME."
@@ -181,8 +165,8 @@ def _columns(name: str, variable: Variable, recording: int, names: Any) -> list[
     ]
 
 
-def _seconds(values: Any) -> Values:
-    """Return floats, and dates and durations in seconds."""
+def _floats(values: Any) -> Values:
+    """Return values as floats, with dates and durations in seconds."""
     if values.dtype.kind == "M":
         values = values - np.datetime64("2020-01-01")
     return np.asarray(values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values, np.float64)

@@ -72,13 +72,13 @@ def find_dialect(name: str, lines: Sequence[str], decimal: str | None) -> Dialec
     filled = [line for line in lines if line.strip()]
     sample = filled[-SAMPLE_LINES:]
     text = "".join(sample)
-    plain = DIALECTS[0]
+    usual = DIALECTS[0]
     if (
         decimal != ","
         and "." in text
-        and {plain.kind(cell) for line in sample for cell in plain.split(line)} == {NUMBER}
+        and {usual.kind(cell) for line in sample for cell in usual.split(line)} == {NUMBER}
     ):
-        return plain
+        return usual
     candidates = [
         dialect
         for dialect in DIALECTS
@@ -94,7 +94,7 @@ def find_dialect(name: str, lines: Sequence[str], decimal: str | None) -> Dialec
             f"{name}: {sample[-1]!r} may be one number or two. Say which mark is the decimal one, with "
             "--decimal , or --decimal ."
         )
-    return plain if "," in other[-1] else best
+    return usual if "," in other[-1] else best
 
 
 def _explained(dialect: Dialect, lines: Sequence[str]) -> float:

@@ -45,8 +45,11 @@ def find_axes(columns: Sequence[Column], head: Values, *, may_guess: bool) -> li
         # A column called T may be a temperature or a phase, and one called X an acceleration.
         is_sure = unit == TIME_OF_DAY or (is_named and (unit == "s" or plain(column.name).startswith("time")))
         leads = index == len(axes) < len(columns) - 1 and unit in ("", "s") and not standard_name(column.name)
+        # ID numbers the rows more often than it is the d-axis current.
+        is_row_id = plain(column.name) == "id" and not unit and _counts(column, values) and _is_ramp(values)
         if (
             is_sure
+            or is_row_id
             or ((is_named or unit == "s") and (_rises(values) or _is_ramp(-values)))
             or (may_guess and leads and _is_ramp(values))
         ):

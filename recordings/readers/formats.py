@@ -10,11 +10,12 @@ from statorbench.recordings.readers.raw import Raw
 from statorbench.recordings.readers.reading import Reading
 
 LARGEST_FILE_BYTES = 2_000_000_000
-# Each library loads only when its format turns up. Any other extension is tried as text.
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# A reader is imported only when its format turns up. Any other extension is tried as text.
 READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".lvm", ".dat", ".asc", ".prn"), "text.read_text"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "text.read_text"),
-    **dict.fromkeys((".npy", ".npz"), "arrays.read_numpy"),
+    **dict.fromkeys(WORKBOOKS, "text.read_text"),
+    **dict.fromkeys((".npy", ".npz"), "npy.read_numpy"),
     **dict.fromkeys((".cfg", ".cff"), "instruments.read_comtrade"),
     ".tdms": "instruments.read_tdms",
     ".mat": "matlab.read_matlab",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statorbench.recordings.readers.cells import DATE, NUMBER, STAMP, TEXT
 from statorbench.recordings.readers.layout import Layout
 from statorbench.recordings.readers.raw import TIME_OF_DAY, Column
-from statorbench.recordings.readers.spellings import is_time, plain, split_unit, standard_name
+from statorbench.recordings.readers.spellings import is_time, plain, standard_name, without_unit
 from statorbench.recordings.readers.units import INTERVAL_KEY, RATE_KEY, is_unit, rate_from
 
 NAME_KEY = re.compile(r"source|(trace|channel|signal)?names?")
@@ -44,7 +44,7 @@ class Headings:
     def short_header(self) -> list[str]:
         """Return the row above the data if it names channels, but too few to tell which is which."""
         row = self._rows[-1] if self._rows and not self._names else []
-        return row if any(standard_name(split_unit(Column(cell)).name) for cell in row) else []
+        return row if any(standard_name(without_unit(cell)) for cell in row) else []
 
     def unread(self) -> list[str]:
         """Return the names of the columns that hold no numbers."""

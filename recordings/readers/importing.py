@@ -4,16 +4,15 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from statorbench.recordings.dataset import PIECE_VALUES, Dataset, Piece, Signals
+from statorbench.recordings.dataset import Dataset, Signals
 from statorbench.recordings.errors import InputError, suggest
 from statorbench.recordings.files import StrPath, check_output
 from statorbench.recordings.header import Header, Ratings
-from statorbench.recordings.readers.cells import DIALECTS, EMPTY, NUMBER
+from statorbench.recordings.readers.batches import Batches, Row
+from statorbench.recordings.readers.cells import EMPTY, NUMBER, Dialect
 from statorbench.recordings.readers.clock import SAME_RATE
 from statorbench.recordings.readers.formats import checked_size
 from statorbench.recordings.readers.labels import Entry, list_entries
@@ -23,7 +22,6 @@ from statorbench.recordings.readers.source import Source, read_recordings
 from statorbench.recordings.schema import validate
 from statorbench.recordings.storage import DatasetWriter, read_dataset
 
-Row = dict[str, Any]
 HEALTHY = ("healthy", "normal", "ok", "good")
 OPERATING_POINT = re.compile(r"operating_point|(load|frequency|speed|torque)(_.*)?")
 WINDOW_MS = 200.0
@@ -88,7 +86,7 @@ def import_recordings(
         header = validate(Header, attributes, "import")
         # Text shrinks to about a third.
         with DatasetWriter.create(output, header, size_bytes=total // 3, force=force) as writer:
-            batches = _Batches(writer, header)
+            batches = Batches(writer, header)
             for source, row in chain([first], found):
                 batches.add(_like(first[0], source), row)
             batches.flush()
@@ -100,72 +98,13 @@ def import_recordings(
     return read_dataset(output)
 
 
-class _Batches:
-    """Writes short recordings many at a time, and long ones block by block."""
-
-    def __init__(self, writer: DatasetWriter, header: Header) -> None:
-        self._writer, self._header = writer, header
-        self._signals: list[Signals] = []
-        self._rows: list[Row] = []
-        self._events: list[Row] = []
-        self.lengths: set[int] = set()
-        self._widest = 0
-
-    def add(self, blocks: Iterator[Signals], row: Row) -> None:
-        held, size = [], 0
-        for block in blocks:
-            held.append(block)
-            if (size := size + block.size) >= PIECE_VALUES:
-                break
-        if max(self._widest, size) * (len(self._rows) + 1) > PIECE_VALUES:
-            self.flush()
-        self._widest = max(self._widest, size)
-        self._signals.append(np.concatenate(held, axis=1))
-        length = self._signals[-1].shape[1]
-        self._rows.append(row | {"length": length})
-        if size >= PIECE_VALUES:
-            self.flush()
-            for block in blocks:
-                self._writer.extend(block)
-                length += block.shape[1]
-        self.lengths.add(length)
-        if event := _event(row, length / self._header.sample_rate_hz):
-            # After a flush this is -1: the recording before the next piece's first.
-            self._events.append(event | {"recording": len(self._rows) - 1})
-
-    def flush(self) -> None:
-        if not self._rows and not self._events:
-            return
-        samples = max((signals.shape[1] for signals in self._signals), default=1)
-        padded = np.full((len(self._rows), len(self._header.channels), samples), np.nan, np.float32)
-        for target, signals in zip(padded, self._signals, strict=True):
-            target[:, : signals.shape[1]] = signals
-        table = pd.DataFrame(self._rows, columns=None if self._rows else ["label", "group", "length"])
-        events = pd.DataFrame(self._events, columns=["recording", "label", "start_s", "end_s"])
-        self._writer.add(Piece(padded, table, events))
-        self._signals, self._rows, self._events, self._widest = [], [], [], 0
-
-
-def _event(row: Row, duration_s: float) -> Row | None:
-    start, end = (row.get(edge, math.nan) for edge in ("start_s", "end_s"))
-    if isinstance(start, str) or isinstance(end, str):
-        raise InputError("The columns start_s and end_s take numbers of seconds, or nothing.")
-    if math.isnan(start) and math.isnan(end):
-        return None
-    start, end = float(np.nan_to_num(start)), float(np.fmin(end, duration_s))
-    if not 0 <= start < end:
-        raise InputError(
-            f"{row['file']} lasts {duration_s:g} s, so no fault runs from {start:g} to {end:g} s in it."
-        )
-    return {"label": row["label"], "start_s": start, "end_s": end}
-
-
 def _typed_rows(entries: Sequence[Entry]) -> list[Row]:
     """Return each entry's facts, with the further columns as numbers where all their values are."""
     table = pd.DataFrame([entry.facts for entry in entries])
+    dialects = [Dialect(";", decimal) for decimal in ".,"]
     for name in table.columns.difference(["label", "group", "file"]):
         cells = table[name].fillna("")
-        fitting = [dialect for dialect in DIALECTS[:2] if {*map(dialect.kind, cells)} - {EMPTY} == {NUMBER}]
+        fitting = [dialect for dialect in dialects if {*map(dialect.kind, cells)} - {EMPTY} == {NUMBER}]
         # Where both decimal marks fit, as for 1,500, the point is the usual one, and a comma may be either.
         if len(fitting) == 1 or (fitting and not cells.str.contains(",").any()):
             table[name] = cells.map(fitting[0].number)
@@ -218,4 +157,5 @@ def _default_window(lengths: set[int], rate_hz: float) -> float | None:
     shortest_ms = 1000 * min(lengths) / rate_hz
     window_ms = min(WINDOW_MS, shortest_ms)
     is_needed = len(lengths) > 1 or shortest_ms > LONGEST_WHOLE_MS + 1000 / rate_hz
-    return window_ms if is_needed and window_ms * rate_hz >= 2000 else None
+    holds_two_samples = window_ms * rate_hz >= 2000
+    return window_ms if is_needed and holds_two_samples else None

@@ -9,10 +9,10 @@ from nptdms import TdmsFile
 
 from statorbench.recordings.errors import InputError
 from statorbench.recordings.readers.arrays import Variable, gather, select
+from statorbench.recordings.readers.decoding import detect_encoding
 from statorbench.recordings.readers.notes import note
 from statorbench.recordings.readers.raw import Raw
 from statorbench.recordings.readers.reading import Reading
-from statorbench.recordings.readers.text import detect_encoding
 from statorbench.recordings.readers.units import rate_from
 
 

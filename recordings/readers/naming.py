@@ -9,7 +9,13 @@ from statorbench.recordings.errors import InputError, suggest
 from statorbench.recordings.readers.notes import note
 from statorbench.recordings.readers.raw import Column
 from statorbench.recordings.readers.reading import Reading
-from statorbench.recordings.readers.spellings import is_time, plain, split_unit, standard_name, standard_names
+from statorbench.recordings.readers.spellings import (
+    is_time,
+    plain,
+    standard_name,
+    standard_names,
+    without_unit,
+)
 from statorbench.recordings.readers.units import convert
 
 SKIP = ("-", "_")
@@ -51,12 +57,12 @@ def choose_channels(
 
 
 def _own_names(columns: Sequence[Column]) -> dict[int, str]:
-    standard = standard_names([column.name for column in columns])
-    names: dict[int, str] = {}
-    for index, (column, name) in enumerate(zip(columns, standard, strict=True)):
-        repeats = sum(other.name == column.name for other in columns[:index])
-        names[index] = name or (f"{column.name} {repeats + 1}" if repeats else column.name)
-    return names
+    names = [column.name for column in columns]
+    numbered = [
+        f"{name} {repeats + 1}" if (repeats := names[:index].count(name)) else name
+        for index, name in enumerate(names)
+    ]
+    return {index: standard or numbered[index] for index, standard in enumerate(standard_names(names))}
 
 
 def _asked_names(
@@ -65,10 +71,9 @@ def _asked_names(
     if isinstance(asked, Mapping):
         picks = {name: own for name, own in asked.items() if not is_time(name)}
     elif len(listed := [name for name in asked if not is_time(name)]) == len(columns):
-        names = {index: _tidy(name) for index, name in enumerate(listed) if name not in SKIP}
-        if moved := [
-            index for index in names if standard_name(columns[index].name) not in (None, names[index])
-        ]:
+        names = {index: name for index, name in enumerate(_tidy(listed)) if name not in SKIP}
+        own_names = standard_names([column.name for column in columns])
+        if moved := [index for index in names if own_names[index] not in (None, names[index])]:
             note(source, f"--channels takes the column {columns[moved[0]].name!r} as {names[moved[0]]}.")
         return names
     elif all(_find(columns, name) is not None for name in listed):
@@ -79,34 +84,30 @@ def _asked_names(
             f"--channels names {len(listed)}. Skip a column with -, or pick by name, as in ia={columns[0].name}."
         )
     names = {}
-    for name, own in picks.items():
+    for name, own in zip(_tidy(list(picks)), picks.values(), strict=True):
         if (index := _find(columns, own)) is None:
             known = [column.name for column in columns]
             raise InputError(f"{source} has no data column {own!r}. It has {', '.join(known)}.")
         if index in names:
             raise InputError(f"--channels picks the column {own!r} twice.")
-        names[index] = _tidy(name)
+        names[index] = name
     return names
 
 
 def _find(columns: Sequence[Column], wanted: str) -> int | None:
     """Return the one column of that name, by ever looser spelling."""
-    wanted = split_unit(Column(wanted)).name
-    for spell in (str, plain, _tidy):
-        if (
-            len(
-                found := [
-                    index for index, column in enumerate(columns) if spell(column.name) == spell(wanted)
-                ]
-            )
-            == 1
-        ):
-            return found[0]
-    return None
+    names, wanted = [column.name for column in columns], without_unit(wanted)
+    spellings = [
+        (names, wanted),
+        ([plain(name) for name in names], plain(wanted)),
+        (_tidy(names), standard_name(wanted) or wanted),
+    ]
+    return next((known.index(name) for known, name in spellings if known.count(name) == 1), None)
 
 
-def _tidy(name: str) -> str:
-    return standard_name(name) or name
+def _tidy(names: Sequence[str]) -> list[str]:
+    """Return each name's standard spelling, or else the name itself."""
+    return [standard or name for standard, name in zip(standard_names(names), names, strict=True)]
 
 
 def _scale(

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from statorbench.recordings.readers.notes import note
 from statorbench.recordings.readers.raw import Column, Raw, Values, check_width
 from statorbench.recordings.readers.reading import Reading
 from statorbench.recordings.readers.sampling import even_blocks
-from statorbench.recordings.readers.spellings import is_time, plain, split_unit, standard_name
+from statorbench.recordings.readers.spellings import is_time, plain, split_unit, standard_name, without_unit
 from statorbench.recordings.readers.text import read_live
 
 Block = NDArray[np.float32]
@@ -69,7 +69,12 @@ def read_recordings(
     """Like `read_signals`, but yield each recording of a file that may hold many."""
     reading = reading or Reading()
     paths = [path] if isinstance(path, str | os.PathLike) else path
-    for raws in zip(*(read_raw(Path(one), reading) for one in paths), strict=True):
+    for raws in zip_longest(*(read_raw(Path(one), reading) for one in paths)):
+        if None in raws:
+            names = " + ".join(map(str, paths))
+            raise InputError(
+                f"{names}: these files hold different numbers of recordings, so they can't be joined."
+            )
         parts = [_Part.of(raw, FILE_HEAD, reading, default_channels, default_rate_hz) for raw in raws]
         yield _source(parts, reading, default_channels)
 
@@ -119,7 +124,7 @@ def _mark_time(columns: list[Column], reading: Reading) -> list[Column]:
     """Apply a `time` among the names that the user gave."""
     asked = reading.channels
     if isinstance(asked, Mapping):
-        marked = {plain(split_unit(Column(own)).name) for name, own in asked.items() if is_time(name)}
+        marked = {plain(without_unit(own)) for name, own in asked.items() if is_time(name)}
         marks = [plain(column.name) in marked for column in columns]
     else:
         marks = [is_time(name) for name in asked] if len(asked) == len(columns) else [False] * len(columns)
@@ -132,7 +137,7 @@ def _report_unread(raw: Raw, reading: Reading) -> None:
     if not raw.unread or (reading.channels and isinstance(reading.channels, Mapping)):
         return
     for name in raw.unread:
-        if not reading.channels and standard_name(split_unit(Column(name)).name) in (*CURRENTS, *VOLTAGES):
+        if not reading.channels and standard_name(without_unit(name)) in (*CURRENTS, *VOLTAGES):
             raise InputError(
                 f"{raw.name}: {name} holds no plain numbers. Mend it, or name the others with --channels."
             )
@@ -144,12 +149,15 @@ def _source(parts: Sequence[_Part], reading: Reading, defaults: Sequence[str]) -
     _check_aligned(name, parts)
     origins = [(number, index) for number, part in enumerate(parts) for index in part.data]
     columns = [parts[number].data[index] for number, index in origins]
+    # Files of one channel each, whose columns' names don't tell them apart, are named after the files.
     if len(parts) == len(columns) > len({column.name for column in columns} - {""}) and len(parts) > 1:
         columns = [
             replace(column, name=Path(part.raw.name).stem)
             for column, part in zip(columns, parts, strict=True)
         ]
     channels = choose_channels(name, columns, reading, defaults)
+    if not channels:
+        raise InputError("--channels skips every column. Name at least one.")
     used = sorted(channel.column for channel in channels if channel.column is not None)
     wanted = [
         [origins[column][1] for column in used if origins[column][0] == number]
@@ -165,8 +173,6 @@ def _source(parts: Sequence[_Part], reading: Reading, defaults: Sequence[str]) -
         for values in streams[0] if len(streams) == 1 else _side_by_side(name, streams):
             yield _scaled(name, dict(zip(used, values, strict=True)), channels)
 
-    if not channels:
-        raise InputError("--channels skips every column. Name at least one.")
     names, units = zip(*((channel.name, channel.unit) for channel in channels), strict=True)
     return Source(name, names, units, parts[0].clock.rate_hz, blocks)
 

@@ -60,6 +60,10 @@ def split_unit(column: Column) -> Column:
     return Column(name, column.unit or IMPLIED_UNITS.get(plain(name), ""))
 
 
+def without_unit(name: str) -> str:
+    return split_unit(Column(name)).name
+
+
 def standard_name(name: str) -> str | None:
     """Return the standard channel that a name spells, if any."""
     if found := _phased(name):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from statorbench.recordings.errors import InputError
+from statorbench.recordings.readers.decoding import text_opener
 from statorbench.recordings.readers.formats import blamed_on, checked_size
-from statorbench.recordings.readers.text import text_opener
 
 
 def read_table(
@@ -21,7 +21,7 @@ def read_table(
     """
     checked_size(path)
     with blamed_on(path):
-        with text_opener(path)() as file:
+        with text_opener(path, whole=True)() as file:
             text = file.read()
         tables = [
             list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"

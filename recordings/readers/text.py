@@ -4,45 +4,27 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TypeVar
 
-import charset_normalizer
-from python_calamine import CalamineWorkbook
-
-from statorbench.recordings.errors import InputError, suggest
+from statorbench.recordings.errors import InputError
+from statorbench.recordings.readers.decoding import text_opener
 from statorbench.recordings.readers.headings import Headings
 from statorbench.recordings.readers.layout import find_layout
-from statorbench.recordings.readers.notes import note
-from statorbench.recordings.readers.raw import Chunk, Raw
+from statorbench.recordings.readers.raw import MOST_CHANNELS, Chunk, Raw
 from statorbench.recordings.readers.reading import Reading
 from statorbench.recordings.readers.rows import RowParser
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 PIECE_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 16
 LONGEST_PREAMBLE = 5000
 # The layout is judged from this many consecutive lines of figures.
 HEAD_LINES = 80
 
-
-def detect_encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        sample = file.read(1 << 14)
-    found = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
-    return "utf-8-sig" if not found or found.encoding in ("ascii", "utf_8") else found.encoding
-
-
-def text_opener(path: Path, sheet: str | None = None) -> Callable[[], TextIO]:
-    """Return a function that opens a file as text. A workbook gives one sheet, with tabs between its cells."""
-    if path.suffix.lower() in WORKBOOKS:
-        text = _sheet_text(path, sheet)
-        return lambda: io.StringIO(text)
-    encoding = detect_encoding(path)
-    return lambda: path.open(encoding=encoding, errors="replace")
+Item = TypeVar("Item")
 
 
 def read_text(path: Path, reading: Reading) -> Iterator[Raw]:
@@ -57,7 +39,12 @@ def read_text(path: Path, reading: Reading) -> Iterator[Raw]:
             while text := file.read(PIECE_CHARACTERS) + file.readline():
                 yield text if text.endswith("\n") else text + "\n"
 
-    yield _raw(str(path), head, pieces, reading)
+    if path.stat().st_size <= PIECE_CHARACTERS:
+        yield _raw(str(path), head, pieces, reading)
+    else:
+        # Reading, parsing and the caller's work overlap, since Arrow and NumPy release the interpreter's lock.
+        raw = _raw(str(path), head, lambda skip: _ahead(pieces(skip)), reading)
+        yield replace(raw, chunks=lambda: _ahead(raw.chunks()))
 
 
 def read_live(stream: io.BufferedIOBase, name: str, reading: Reading) -> Raw:
@@ -106,7 +93,7 @@ def _head(name: str, lines: Iterator[str]) -> list[str]:
             )
         if len(line) >= LONGEST_LINE:
             raise InputError(
-                f"{name}, row {len(head) + 1} is too long for the limit of 256 channels. "
+                f"{name}, row {len(head) + 1} is too long for the limit of {MOST_CHANNELS} channels. "
                 "Write a column for each channel and a row for each sample."
             )
         head.append(line.rstrip("\n\x1a\0"))
@@ -116,6 +103,15 @@ def _head(name: str, lines: Iterator[str]) -> list[str]:
         if run >= HEAD_LINES:
             break
     return head
+
+
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Yield each item while a thread makes the next."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def _arrivals(stream: io.BufferedIOBase, name: str) -> Iterator[str]:
@@ -131,23 +127,3 @@ def _arrivals(stream: io.BufferedIOBase, name: str) -> Iterator[str]:
             yield whole + end
     if rest:
         yield rest + "\n"
-
-
-def _sheet_text(path: Path, wanted: str | None) -> str:
-    with CalamineWorkbook.from_path(path) as book:
-        if wanted and wanted not in book.sheet_names:
-            raise InputError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
-        names = [wanted] if wanted else book.sheet_names
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-        sheet = max(sheets, key=lambda sheet: sheet.height)
-        if sum(other.height > 0 for other in sheets) > 1:
-            note(path, f"read only the longest sheet, {sheet.name!r}. Choose another with --variable.")
-        return "".join(
-            "\t".join(map(_cell_text, row)) + "\n" for row in sheet.to_python(skip_empty_area=False)
-        )
-
-
-def _cell_text(value: Any) -> str:
-    if isinstance(value, timedelta):
-        value = value.total_seconds()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else " ".join(str(value).split())

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statorbench.recordings import InputError, Reading, read_signals, read_stream
-from statorbench.recordings.readers import text
+from statorbench.recordings.readers import decoding, text
 
 TIME = np.arange(300) / 1000
 SIGNALS = np.round(5 * np.cos(2 * np.pi * (50 * TIME - np.arange(3)[:, None] / 3) + 0.4), 4)
@@ -69,6 +69,7 @@ LAYOUTS = {
     "rate in a comment": ("# logger 2\n# sampling rate: 1 kHz\n# ia ib ic", " {a:9.4f} {b:9.4f} {c:9.4f}"),
     "aligned": ("Time (s)   Current A (A)   Current B (A)   Current C (A)", "{t:8.3f} {a:12} {b:12} {c:12} "),
     "index and time": (",t/ms,ia_A,ib_A,ic_mA,state", "{n},{ms:g},{a},{b},{mc},running"),
+    "row id": ("ID,time,ia,ib,ic", "{n},{t:.3f},{a},{b},{c}"),
     "index and interval": ("Sampling period [us],1000\nSample,I(a),I(b),I(c)", "{n},{a},{b},{c}"),
     "text first": ("rig,Current A [A],Current B [A],Current C [A],time_s", "north,{a},{b},{c},{t:.3f}"),
     "units above": ("s,A,A,mA\nt,ia,ib,ic", "{t:.3f},{a},{b},{mc}"),
@@ -203,6 +204,21 @@ def test_channels_name_the_data_columns(read, header, channels):
     source, signals = read(header, *lines(), channels=channels)
     assert (source.channels, source.sample_rate_hz) == (("ia", "ib", "ic"), 1000)
     np.testing.assert_array_equal(signals, SIGNALS.astype("f4"))
+
+
+def test_id_is_a_current_unless_it_counts_the_rows(read):
+    assert read("t,id,iq,i0", *lines())[0].channels == ("id", "iq", "i0")
+
+
+@pytest.mark.parametrize("channels", [("is", "ir", "-"), {"is": "CH1", "ir": "CH2"}])
+def test_stator_and_rotor_currents_are_no_phases(read, channels):
+    assert read("t,CH1,CH2,CH3", *lines(), channels=channels)[0].channels == ("is", "ir")
+
+
+def test_a_sample_that_ends_within_a_character_is_still_utf_8(read, monkeypatch):
+    rows = ["t,ia,ib,ic", *(row.replace("-", "\N{MINUS SIGN}") for row in lines())]
+    monkeypatch.setattr(decoding, "SAMPLE_BYTES", "\n".join(rows).encode().rindex(b"\xe2") + 1)
+    np.testing.assert_array_equal(read(*rows)[1], SIGNALS.astype("f4"))
 
 
 def test_two_clamps_are_scaled_and_give_the_third_current(read, caplog):
