@@ -1,4 +1,4 @@
-"""statorbench audit"""
+"""`statorbench audit`."""
 
 from dataclasses import asdict
 

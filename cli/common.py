@@ -12,6 +12,10 @@ import click
 PATH = click.Path(path_type=Path)
 
 
+def split_list(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",")) if text else ()
+
+
 def _parse_settings(
     context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, Any]:
@@ -49,6 +53,19 @@ budget_option = click.option(
 device_option = click.option(
     "--device", default="cpu", show_default=True, help="Train on cpu, cuda or cuda:N."
 )
+own_learner_option = click.option(
+    "--learner", metavar="MODULE:FUNCTION", help="Your own learner, if the model was made with one."
+)
+
+
+def stated(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that were given, so that the called function's defaults serve for the rest."""
+    return {key: value for key, value in options.items() if value not in (None, ())}
+
+
+def printable(text: str) -> str:
+    """Keep the control characters in a label or a name from steering the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def print_json(value: object) -> None:
@@ -62,13 +79,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     from rich.table import Column, Table
 
     table = Table(
-        *(Column(name, overflow="fold") for name in columns),
+        *(Column(printable(name), overflow="fold") for name in columns),
         title=title,
         title_justify="left",
         box=box.SIMPLE_HEAD,
     )
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200

@@ -1,4 +1,4 @@
-"""`statorbench diagnose`"""
+"""`statorbench diagnose`."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from statorbench.cli.common import PATH, force_option, json_option, print_json
+from statorbench.cli.common import PATH, force_option, json_option, own_learner_option, print_json, printable
 from statorbench.cli.reading import reading_options
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MOST_EVENTS = 20
 
 
-@click.command()
+@click.command("diagnose")
 @click.argument("model", type=PATH)
 @click.argument("files", nargs=-1, required=True)
 @reading_options
@@ -30,9 +30,7 @@ MOST_EVENTS = 20
     "--threshold", type=float, help="A fault's probability that raises an alarm.  [default: the model's]"
 )
 @click.option("--persistence-ms", type=float, help="How long it must last.  [default: the model's]")
-@click.option(
-    "--learner", metavar="MODULE:FUNCTION", help="Your own learner, if the model was made with one."
-)
+@own_learner_option
 @json_option
 @force_option
 def command(
@@ -77,7 +75,7 @@ def _follow(predictor: "Predictor", reading: "Reading", alarm: dict[str, Any], *
     stdin = cast("BufferedIOBase", sys.stdin.buffer)
     source = read_stream(stdin, reading, default_channels=channels, default_rate_hz=rate_hz)
     for event in watch(predictor, source, **alarm):
-        click.echo(json.dumps(asdict(event)) if as_json else _printable(_event(event)))
+        click.echo(json.dumps(asdict(event)) if as_json else printable(_event(event)))
 
 
 def _describe(found: "Diagnosis") -> str:
@@ -92,7 +90,7 @@ def _describe(found: "Diagnosis") -> str:
     lines += [f"  {_event(event)}" for event in events[:MOST_EVENTS]]
     if len(events) > MOST_EVENTS:
         lines.append(f"  ... and {len(events) - MOST_EVENTS} more events, which --json lists.")
-    return "\n".join(map(_printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _evidence(evidence: "Evidence") -> str:
@@ -113,8 +111,3 @@ def _evidence(evidence: "Evidence") -> str:
 def _event(event: "Event") -> str:
     detail = f": {event.reason}" if event.reason else f" ({event.probability:.2f})"
     return f"{event.time_s:9.3f} s  {'ALARM ' * event.alarm}{event.label}{detail}"
-
-
-def _printable(text: str) -> str:
-    """Keep a label's or a file name's control characters from steering the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,14 +1,24 @@
-"""`statorbench explain`"""
+"""`statorbench explain`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from statorbench.cli.common import PATH, force_option, json_option, print_json, print_table, progress_bar
+from statorbench.cli.common import (
+    PATH,
+    force_option,
+    json_option,
+    own_learner_option,
+    print_json,
+    print_table,
+    progress_bar,
+    split_list,
+    stated,
+)
 
 
-@click.command()
+@click.command("explain")
 @click.argument("model", type=PATH)
 @click.argument("dataset")
 @click.option(
@@ -16,9 +26,9 @@ from statorbench.cli.common import PATH, force_option, json_option, print_json, 
 )
 @click.option("--size-ms", type=float, help="The length of the blanked patch.  [default: 50]")
 @click.option("--stride-ms", type=float, help="From one patch to the next.  [default: 25]")
-@click.option("--channels", metavar="A,B", help="The channels to blank.  [default: all]")
+@click.option("--channels", callback=split_list, metavar="A,B", help="The channels to blank.  [default: all]")
 @click.option("--windows", type=int, help="The most windows to map.  [default: 30]")
-@click.option("--learner", metavar="MODULE:FUNCTION", help="Name your own network, to let it be imported.")
+@own_learner_option
 @json_option
 @force_option
 def command(model: Path, dataset: str, output: Path | None, as_json: bool, **options: Any) -> None:
@@ -30,11 +40,8 @@ def command(model: Path, dataset: str, output: Path | None, as_json: bool, **opt
 
     if output is None and not as_json:
         output = Path(f"{model.stem}-occlusion.png")
-    if options["channels"] is not None:
-        options["channels"] = [name.strip() for name in options["channels"].split(",")]
-    stated = {key: value for key, value in options.items() if value is not None}
     with progress_bar("Occluding") as advance:
-        result = explain(model, dataset, output, progress=advance, **stated)
+        result = explain(model, dataset, output, progress=advance, **stated(options))
     if as_json:
         print_json(result)
         return

@@ -1,22 +1,20 @@
-"""`statorbench export`"""
+"""`statorbench export`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from statorbench.cli.common import PATH, force_option
+from statorbench.cli.common import PATH, force_option, own_learner_option
 
 
-@click.command()
+@click.command("export")
 @click.argument("model", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, help="The ONNX file to write.")
 @click.option("--int8", is_flag=True, help="Quantise the convolutions. Needs --data.")
 @click.option("--data", metavar="DATASET", help="The training data, to calibrate and to compare on.")
 @click.option("--test-data", metavar="DATASET", help="Compare on all of this instead.")
-@click.option(
-    "--learner", metavar="MODULE:FUNCTION", help="Your own learner, if the model was made with one."
-)
+@own_learner_option
 @force_option
 def command(model: Path, output: Path, **options: Any) -> None:
     """Write a network as one ONNX file.

@@ -1,4 +1,4 @@
-"""statorbench import"""
+"""`statorbench import`."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from statorbench import recordings
-from statorbench.cli.common import PATH, force_option, progress_bar
+from statorbench.cli.common import PATH, force_option, printable, progress_bar
 from statorbench.cli.reading import reading_options
 
 POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -47,5 +47,5 @@ def command(files: tuple[Path, ...], output: Path, folders: str, **options: Any)
     header = dataset.header
     click.echo(
         f"Wrote {output}: {len(dataset)} recording(s) in {len(dataset.labels)} class(es), "
-        f"with {', '.join(header.channels)} at {header.sample_rate_hz:g} Hz."
+        f"with {printable(', '.join(header.channels))} at {header.sample_rate_hz:g} Hz."
     )

@@ -1,3 +1,5 @@
+"""`statorbench info`."""
+
 import click
 
 from statorbench import benchmarks, recordings

@@ -1,3 +1,5 @@
+"""`statorbench list`."""
+
 import click
 
 from statorbench.cli.common import json_option, print_json

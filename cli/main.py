@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from statorbench.cli.common import printable
 from statorbench.recordings.errors import InputError
 
 COMMANDS = (
@@ -40,12 +41,16 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:
-            raise BadInput(str(error)) from None
+            raise BadInput(_printable_lines(str(error))) from None
 
 
 class Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Note: {record.getMessage()}", err=True)
+        click.echo(f"Note: {_printable_lines(record.getMessage())}", err=True)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,3 +1,5 @@
+"""`statorbench plot`."""
+
 from pathlib import Path
 
 import click
@@ -12,6 +14,9 @@ from statorbench.cli.common import PATH, force_option
 @force_option
 def command(dataset: str, output: Path | None, force: bool) -> None:
     """Draw DATASET's waveforms, spectra and current loci by class."""
+    from statorbench.recordings.style import check_figure
+
     output = output or Path(f"{Path(dataset).stem}.png")
+    check_figure(output, force=force)  # opening a recipe may simulate it
     recordings.plot_dataset(benchmarks.open_dataset(dataset), output, force=force)
-    click.echo(f"Wrote {output}", err=True)
+    click.echo(f"Wrote {output}.", err=True)

@@ -1,4 +1,4 @@
-"""`statorbench profile`"""
+"""`statorbench profile`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,10 +10,12 @@ from statorbench.cli.common import (
     PATH,
     force_option,
     json_option,
+    own_learner_option,
     print_json,
     print_table,
     progress_bar,
     set_option,
+    stated,
 )
 
 
@@ -43,7 +45,7 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 SIZES = ("parameters", "macs", "file_bytes", "peak_activation_bytes")
 
 
-@click.command()
+@click.command("profile")
 @click.argument("subjects", metavar="LEARNER_OR_MODEL...", nargs=-1, required=True)
 @click.option("--samples", type=int, help="In a window.  [default: 100]")
 @click.option("--channels", type=int, help="How many.  [default: 8]")
@@ -62,7 +64,7 @@ SIZES = ("parameters", "macs", "file_bytes", "peak_activation_bytes")
 @click.option("--device", help="Where PyTorch runs: cpu, cuda or cuda:N.  [default: cpu]")
 @click.option("--interval-ms", type=float, help="Between a stream's decisions.  [default: the model's]")
 @click.option("--seconds", type=float, help="Time each row for at most about this long.  [default: 2]")
-@click.option("--learner", metavar="MODULE:FUNCTION", help="Your own learner, if a model was made with one.")
+@own_learner_option
 @click.option("--csv", type=PATH, help="Write the rows to this file.")
 @click.option("--plot", type=PATH, help="Draw them to this .png, .svg or .pdf file.")
 @json_option
@@ -84,9 +86,8 @@ def command(
         from statorbench.recordings.style import check_figure
 
         check_figure(plot, force=force)
-    stated = {key: value for key, value in options.items() if value not in (None, ())}
     with progress_bar("Profiling") as advance:
-        table = profiling.profile(*subjects, progress=advance, **stated)
+        table = profiling.profile(*subjects, progress=advance, **stated(options))
     if plot:
         profiling.plot_profile(table, plot, force=force)
     if csv:

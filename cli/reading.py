@@ -6,11 +6,8 @@ from typing import Any
 
 import click
 
+from statorbench.cli.common import split_list
 from statorbench.recordings.readers.reading import Reading
-
-
-def split_list(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
-    return tuple(item.strip() for item in text.split(",")) if text else ()
 
 
 def _pairs(items: tuple[str, ...]) -> dict[str, str]:

@@ -1,3 +1,5 @@
+"""`statorbench report`."""
+
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING

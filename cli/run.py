@@ -1,3 +1,5 @@
+"""`statorbench run`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

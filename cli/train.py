@@ -1,4 +1,4 @@
-"""`statorbench train`"""
+"""`statorbench train`."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ import click
 from statorbench.cli.common import PATH, budget_option, device_option, force_option, progress_bar, set_option
 
 
-@click.command()
+@click.command("train")
 @click.argument("dataset")
 @click.option("--learner", required=True, metavar="NAME", help="See `statorbench list`; or module:function.")
 @click.option("-o", "--output", required=True, type=PATH, help="The model file to write.")

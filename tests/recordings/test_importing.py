@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from statorbench.recordings import InputError, Reading, import_recordings, read_dataset
-from statorbench.recordings.readers import importing, text
+from statorbench.recordings.readers import batches, text
 
 
 def save(path, samples=100, rate=1000, names="ia,ib,ic", seed=0):
@@ -72,6 +72,34 @@ def test_a_bad_label_table_is_refused(tmp_path, table, message):
         import_recordings("a.csv", "out.h5", labels="labels.csv")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "early"), [("cp1252", "ok"), ("utf-8", "Ü" * 99), ("utf-8", "xÜ" + "Ü" * 99)]
+)
+def test_a_long_label_table_keeps_its_accents(tmp_path, encoding, early):
+    save(tmp_path / "a.csv")
+    rows = ["file,label", *(f"{number}.csv,{early}" for number in range(2000)), "a.csv,Läufer"]
+    (tmp_path / "labels.csv").write_bytes("\n".join(rows).encode(encoding))
+    assert import_recordings("a.csv", "out.h5", labels="labels.csv").labels == ("Läufer",)
+
+
+def test_arrays_of_unequally_many_recordings_are_not_joined():
+    for count in (2, 3):
+        np.save(f"{count}.npy", np.random.default_rng(0).normal(size=(count, 1, 50)))
+    reading = Reading(sample_rate_hz=1000, axes=("recording", "channel", "time"))
+    with pytest.raises(InputError, match="different numbers of recordings"):
+        import_recordings("*.npy", "out.h5", label="x", join=True, reading=reading)
+
+
+def test_control_characters_in_a_file_never_reach_the_terminal(tmp_path, command):
+    save(tmp_path / "a.csv", names="left\x1bc,right")
+    results = [
+        command("import", "a.csv", "-o", "out.h5", "--label", "x"),
+        command("info", "out.h5"),
+        command("import", "a.csv", "-o", "other.h5", "--label", "x", "--channels", "ia=CH1"),
+    ]
+    assert all("left\\x1bc" in result.output for result in results)
+
+
 def test_files_of_one_channel_are_joined(tmp_path):
     signals = [save(tmp_path / f"run/C{number}.csv", names="Ampl", seed=number)[0] for number in (1, 2)]
     reading = Reading(channels={"ia": "C2", "ib": "C1"})
@@ -107,7 +135,7 @@ def test_long_recordings_are_written_in_blocks_to_the_same_effect(tmp_path, monk
     )
     whole = import_recordings([], "whole.h5", labels="labels.csv")
     monkeypatch.setattr(text, "PIECE_CHARACTERS", 3000)
-    monkeypatch.setattr(importing, "PIECE_VALUES", 400)
+    monkeypatch.setattr(batches, "PIECE_VALUES", 400)
     blocks = import_recordings([], "blocks.h5", labels="labels.csv")
     np.testing.assert_array_equal(blocks.signals[:], whole.signals[:])
     assert blocks.events.equals(whole.events)
