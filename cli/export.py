@@ -13,7 +13,7 @@ from statorbench.cli.common import PATH, force_option, own_learner_option
 @click.option("-o", "--output", required=True, type=PATH, help="The ONNX file to write.")
 @click.option("--int8", is_flag=True, help="Quantise the convolutions. Needs --data.")
 @click.option("--data", metavar="DATASET", help="The training data, to calibrate and to compare on.")
-@click.option("--test-data", metavar="DATASET", help="Compare on all of this instead.")
+@click.option("--test-data", metavar="DATASET", help="Compare on this instead.")
 @own_learner_option
 @force_option
 def command(model: Path, output: Path, **options: Any) -> None:
