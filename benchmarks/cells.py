@@ -30,7 +30,7 @@ SOURCES = {
         *(BENCHMARKS / "online" / f"{name}.py" for name in ("scenario", "scoring", "study")),
         *(file for file in DIAGNOSIS.glob("*.py") if file.stem not in NOT_STREAMED),
     ],
-    "occlusion": [BENCHMARKS / "occlusion.py", DIAGNOSIS / "survey.py"],
+    "occlusion": [BENCHMARKS / "occlusion.py"],
     "audit": [*BENCHMARKS.glob("auditing/*.py"), RECORDINGS / "phasors.py", RECORDINGS / "channels.py"],
 }
 

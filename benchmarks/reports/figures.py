@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from statorbench.benchmarks.comparisons import Comparison, Condition, Contender, Score
@@ -152,7 +151,7 @@ def draw_confusion(scores: dict[Contender, Score], condition: Condition, path: P
         ):
             counts = np.sum([confusion(cell) for cell in score.cells], axis=0)
             shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-            axis.imshow(shares, cmap=sns.color_palette("Blues", as_cmap=True), vmin=0, vmax=100)
+            axis.imshow(shares, cmap="Blues", vmin=0, vmax=100)
             if len(labels) <= MOST_CLASSES_WRITTEN:
                 for true, said in np.argwhere(shares >= 0.5):
                     ink = "white" if shares[true, said] > 60 else "black"
