@@ -9,6 +9,7 @@ import numpy as np
 from statorbench.benchmarks.datasets import open_dataset
 from statorbench.benchmarks.like_training import prepare_like_training
 from statorbench.benchmarks.training import open_model
+from statorbench.diagnosis.card import Card
 from statorbench.diagnosis.onnx_runtime import OnnxPredictor
 from statorbench.diagnosis.predictor import Predictor
 from statorbench.learners import export as conversion
@@ -61,8 +62,8 @@ def export(
 ) -> Exported:
     """Write a network as one ONNX file, once it is seen to match PyTorch.
 
-    `int8` calibrates on the training part of `data`. The file is scored on all of `test_data`, or else on the
-    held-out part of `data`; neither has any say in it. For `learner`, see `open_model`.
+    `int8` calibrates on the training part of `data`. The file is scored on `test_data`, or else on the
+    held-out part of `data`; neither has any say in it. Large datasets are sampled. For `learner`, see `open_model`.
     """
     check_output(output, force=force)
     if int8 and data is None:
@@ -73,7 +74,7 @@ def export(
     if not isinstance(model, Predictor) and Path(output).exists() and Path(output).samefile(model):
         raise InputError(f"{output} is the model itself. Give the export another name.")
     content = conversion.to_onnx(trained)
-    training, held_out, part = _windows(trained, data, test_data)
+    training, held_out, part = _windows(trained.card, data, test_data)
 
     comparison, share = None, 0.0
     if held_out is not None:
@@ -95,28 +96,26 @@ def export(
 
 
 def _windows(
-    trained: Trained, data: StrPath | Dataset | None, test_data: StrPath | Dataset | None
+    card: Card, data: StrPath | Dataset | None, test_data: StrPath | Dataset | None
 ) -> tuple[Windows | None, Windows | None, str]:
     """Return the training windows, the held-out ones, and the latter's name."""
-    card = trained.card
-    own = None if data is None else prepare_like_training(card, open_dataset(data))
-    if test_data is not None:
-        if data is not None and open_dataset(test_data).content_hash == open_dataset(data).content_hash:
-            raise InputError("--test-data is the same as --data. Leave it out to score on the held-out part.")
-        if card.preparation:
-            card = card.model_copy(
-                update={"preparation": card.preparation.model_copy(update={"train_windows": None})}
-            )
-        other = prepare_like_training(card, open_dataset(test_data))
-        parts = [vars(part).values() for part in (other.train, other.validation, other.test)]
-        return (
-            own.train if own else None,
-            Windows(*map(np.concatenate, zip(*parts, strict=True))),
-            "test data",
-        )
+    training = None if data is None else open_dataset(data)
+    other = None if test_data is None else open_dataset(test_data)
+    if training is not None and other is not None and training.content_hash == other.content_hash:
+        raise InputError("--test-data is the same as --data. Leave it out to score on the held-out part.")
+    own = None if training is None else prepare_like_training(card, training)
+    if other is not None:
+        return own.train if own else None, _of_every_part(card, other), "test data"
     if own is None:
         return None, None, ""
     return (own.train, own.test, "test") if len(own.test) else (own.train, own.validation, "validation")
+
+
+def _of_every_part(card: Card, dataset: Dataset) -> Windows:
+    preparation = card.preparation and card.preparation.model_copy(update={"train_windows": None})
+    found = prepare_like_training(card.model_copy(update={"preparation": preparation}), dataset)
+    parts = [vars(part).values() for part in (found.train, found.validation, found.test)]
+    return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _calibration_windows(training: Windows) -> Signals:
