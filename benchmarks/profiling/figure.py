@@ -27,7 +27,7 @@ def plot_profile(table: pd.DataFrame, path: StrPath, *, force: bool = False) -> 
             _throughputs(axes[key], rows, key, colours, legend=key == swept[-1])
 
 
-def _latencies(axes: Axes, rows: pd.DataFrame, colours: dict[str, object]) -> None:
+def _latencies(axes: Axes, rows: pd.DataFrame, colours: dict[str, str]) -> None:
     for place, row in enumerate(rows.itertuples()):
         colour = colours[row.runtime]
         axes.plot([row.latency_ms_p50, row.latency_ms_p99], [place, place], "-|", color=colour)
@@ -42,9 +42,7 @@ def _latencies(axes: Axes, rows: pd.DataFrame, colours: dict[str, object]) -> No
     _plain_numbers(axes, "x")
 
 
-def _throughputs(
-    axes: Axes, rows: pd.DataFrame, key: str, colours: dict[str, object], *, legend: bool
-) -> None:
+def _throughputs(axes: Axes, rows: pd.DataFrame, key: str, colours: dict[str, str], *, legend: bool) -> None:
     options = {"hue": "runtime", "style": "model", "palette": colours, "markers": True, "errorbar": None}
     sns.lineplot(rows, x=key, y="windows_per_s", legend=legend, ax=axes, **options)
     axes.set(xscale="log", yscale="log", xlabel=key.capitalize(), ylabel="Windows a second")
