@@ -65,14 +65,12 @@ def export(
     `int8` calibrates on the training part of `data`. The file is scored on `test_data`, or else on the
     held-out part of `data`; neither has any say in it. Large datasets are sampled. For `learner`, see `open_model`.
     """
-    check_output(output, force=force)
+    check_output(output, force=force, inputs=[model, data, test_data])
     if int8 and data is None:
         raise InputError("--int8 needs --data: the model's training data, to find each layer's range.")
     trained = model if isinstance(model, Predictor) else open_model(model, learner)
     if not isinstance(trained, Trained):
         raise InputError(f"{model} is exported already. Give the model that `statorbench train` wrote.")
-    if not isinstance(model, Predictor) and Path(output).exists() and Path(output).samefile(model):
-        raise InputError(f"{output} is the model itself. Give the export another name.")
     content = conversion.to_onnx(trained)
     training, held_out, part = _windows(trained.card, data, test_data)
 

@@ -51,7 +51,7 @@ def train(
     preparation = validate(Preparation, stated | {"seed": seed}, "--set")
     if output is not None:
         learners.check_saveable(learner)
-        check_output(output, force=force)
+        check_output(output, force=force, inputs=[dataset])
 
     data = open_dataset(dataset)
     split = Split(test=0, validation=data.header.split.validation, seed=data.header.split.seed)
@@ -65,20 +65,32 @@ def train(
     prepared = prepare(data, preparation)
 
     rates = () if "learning_rate" in overrides else learners.learning_rates(learner, budget)
-    trials = []
-    for changes in [{"learning_rate": rate} for rate in rates] or [{}]:
-        if progress:
-            progress(0, max(1, len(rates)))
-        trials.append(
-            learners.fit(prepared, learner, budget, settings=overrides | changes, seed=seed, device=device)
-        )
-        if progress:
-            progress(1)
-    best = max(trials, key=lambda trial: validation_merit(trial.curve, trial.epoch))
+    best = _best_trial(
+        lambda trial: learners.fit(prepared, learner, budget, settings=trial, seed=seed, device=device),
+        [overrides | {"learning_rate": rate} for rate in rates] or [overrides],
+        progress or (lambda *_: None),
+    )
     trained = finish_model(best, prepared, preparation, data)
     if output is not None:
         learners.save(trained, output, force=force)
     return trained
+
+
+def _best_trial(
+    fit: Callable[[dict[str, Any]], "Trained"], trials: list[dict[str, Any]], progress: Callable[..., None]
+) -> "Trained":
+    """As in a study, a rate that diverges has lost, and only the failure of all is an error."""
+    ended, refusals = [], []
+    progress(0, len(trials))
+    for settings in trials:
+        try:
+            ended.append(fit(settings))
+        except InputError as refusal:
+            refusals.append(refusal)
+        progress(1)
+    if not ended:
+        raise refusals[0]
+    return max(ended, key=lambda trial: validation_merit(trial.curve, trial.epoch))
 
 
 def finish_model(

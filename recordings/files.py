@@ -47,9 +47,12 @@ def _cache_bytes() -> int:
     return size
 
 
-def check_output(path: StrPath, *, force: bool) -> None:
-    """Refuse an output that can't be written. Call it before long work."""
+def check_output(path: StrPath, *, force: bool, inputs: Iterable[object] = ()) -> None:
+    """Refuse an output that can't be written, or is one of the files among `inputs`. Call it before long work."""
     target = Path(path)
+    files = (Path(each) for each in inputs if isinstance(each, str | os.PathLike))
+    if target.exists() and any(file.exists() and file.samefile(target) for file in files):
+        raise InputError(f"{target} is also an input, and would be lost. Choose another name.")
     if target.is_dir():
         raise InputError(f"{target} is a folder. Name a file.")
     if target.exists() and not force:

@@ -51,10 +51,11 @@ def import_recordings(
     ("label", "group"). `join` makes one recording of each folder's files. `separate_groups` makes each recording
     of an array a group of its own. `progress` is called with the bytes just read and their total.
     """
-    check_output(output, force=force)
     with each_note_once():
         paths = files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
         entries = list_entries(paths, label, labels, folders, join=join)
+        sources = [labels, *(file for entry in entries for file in entry.files)]
+        check_output(output, force=force, inputs=sources)
         sizes = [sum(map(checked_size, entry.files)) for entry in entries]
         rows, total = _typed_rows(entries), sum(sizes)
 

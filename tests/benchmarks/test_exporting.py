@@ -97,7 +97,7 @@ def test_bad_input_writes_nothing(folder, command, make_dataset, tmp_path):
         ((tmp_path / "absent", "-o", output), "no such model"),
         ((done, "-o", output), "exported already"),
         ((model, "-o", done), "--force"),
-        ((model, "-o", model, "--force"), "the model itself"),
+        ((model, "-o", model, "--force"), "also an input"),
     ]:
         result = command("export", *arguments)
         assert result.exit_code == 2

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from statorbench import benchmarks, recordings
+from statorbench import benchmarks, learners, recordings
 from statorbench.diagnosis import diagnose
 from statorbench.learners.export.conversion import to_onnx
 
@@ -121,3 +121,27 @@ def test_a_real_motor_is_judged_by_its_simulated_twin_and_spoilt_signals_are_not
             signals[0] * [[1], [-1], [0]],
         ]
         assert {diagnose(model, each).verdict for each in spoilt} == {"undetermined"}
+
+
+def test_a_rate_that_diverges_only_loses_the_search(make_dataset, monkeypatch):
+    settings = {"optimizer": "sgd", "clip_norm": 0, "batch_norms": 0, "dense_layers": 4, "epochs": 8}
+    dataset, settings = make_dataset(120, 40), settings | {"validations": 1, "batch_size": 16}
+    monkeypatch.setattr(learners, "learning_rates", lambda *_: (10, 0.001))
+    assert (
+        benchmarks.train(dataset, "skowron-cnn1", settings=settings).card.settings["learning_rate"] == 0.001
+    )
+    monkeypatch.setattr(learners, "learning_rates", lambda *_: (10,))
+    with pytest.raises(recordings.InputError, match="diverged"):
+        benchmarks.train(dataset, "skowron-cnn1", settings=settings)
+
+
+def test_force_never_replaces_an_input(folder, command):
+    for verb, name, *options in (
+        ("import", "motor.csv", "--label", "b"),
+        ("train", "data.h5", "--learner", "sequence"),
+        ("export", "m.model"),
+    ):
+        before = (folder / name).read_bytes()
+        result = command(verb, folder / name, *options, "-o", folder / name, "--force")
+        assert result.exit_code == 2 and "also an input" in result.output
+        assert (folder / name).read_bytes() == before
