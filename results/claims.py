@@ -1,0 +1,113 @@
+"""Print the figures behind README.md's verdicts, from the studies beside this file: python results/claims.py
+
+A report compares everything with everything. A claim asks one question, so here each is a mean over all cells that
+bear on it, and its intervals are corrected only for that claim's own comparisons.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from statorbench.benchmarks.comparisons import Comparison
+from statorbench.benchmarks.folder import Folder
+from statorbench.benchmarks.results import Results
+from statorbench.benchmarks.statistics import Estimate, combine
+
+Choice = Mapping[str, Any]  # values of a row's fields
+Line = tuple[str, str]
+
+RIVALS = ("cnn1d", "cnn-lstm", "cnn2d-gru", "resnet18", "cnn2d", "lstm")
+OTHERS = ("phasor-net", "sequence", "minirocket")
+LINKED = ("bi-resnet", "cnn1d", "cnn-lstm", "cnn2d-gru")
+# Each claim's experiment in bi-resnet-paper, and its comparisons as (first, second).
+CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, Choice]]]] = {
+    "Bi-ResNet minus": (
+        "Coarse and noisy",
+        {name: ({"learner": "bi-resnet"}, {"learner": name}) for name in (*RIVALS, *OTHERS)},
+    ),
+    "Over six SNRs, phasor-net minus": (
+        "Table V with three seeds",
+        {name: ({"learner": "phasor-net"}, {"learner": name}) for name in ("bi-resnet", "sequence")},
+    ),
+    "One intra-link minus none, in": (
+        "Table VIII",
+        {"all four": ({"intra_links": 1}, {"intra_links": 0})}
+        | {
+            name: ({"learner": name, "intra_links": 1}, {"learner": name, "intra_links": 0})
+            for name in LINKED
+        },
+    ),
+    "In all four, n = 2 minus": (
+        "Table VIII",
+        {f"n = {n}": ({"intra_links": 2}, {"intra_links": n}) for n in (0, 1, 3, 4)},
+    ),
+    "The spatial-temporal block minus": (
+        "Table IX",
+        {"plain convolutions": ({"learner_variant": ""}, {"learner_variant": "plain convolutions"})},
+    ),
+}
+COUNTERPARTS = {"Synchronous motor": "usp-generator", "Induction motor": "itsc"}
+
+
+@cache
+def _results(study: str) -> Results:
+    return Results(Folder(Path(__file__).with_name(study)))
+
+
+@cache
+def finished(study: str, experiment: str) -> Comparison | None:
+    """Return an experiment's analysis, if all of its cells have run."""
+    results = _results(study)
+    rows = [row for row in results.record.rows if row.experiment == experiment]
+    whole = all(results.status(row) == "ok" for row in rows)
+    return Comparison(results, results.experiments[experiment]) if whole else None
+
+
+def difference(comparison: Comparison, first: Choice, second: Choice) -> Estimate:
+    """Return the mean of the scores that `first` chooses, minus the mean of `second`'s."""
+    estimates, weights = [], []
+    for sign, choice in ((1, first), (-1, second)):
+        chosen = [
+            score.estimate
+            for score in comparison.scores.values()
+            if choice.items() <= dict(score.row).items()
+        ]
+        estimates += chosen
+        weights += [sign / len(chosen)] * len(chosen)
+    paired = combine(estimates, weights)
+    assert paired is not None
+    return paired
+
+
+def paired_differences() -> Iterator[Line]:
+    for claim, (experiment, pairs) in CLAIMS.items():
+        if comparison := finished("bi-resnet-paper", experiment):
+            for name, pair in pairs.items():
+                found = difference(comparison, *pair)
+                low, high = found.difference_interval(len(pairs))
+                yield f"{claim} {name}", f"{100 * found.value:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+
+
+def rank_correlations() -> Iterator[Line]:
+    """Spearman's coefficient over the learners, with Bonett and Wright's interval."""
+    for machine, study in COUNTERPARTS.items():
+        simulated, real = finished("grid-slice", machine), finished(study, "All learners")
+        if not (simulated and real):
+            continue
+        leads = simulated.leads()
+        predicted = [simulated.scores[lead, simulated.conditions[0]].estimate.value for lead in leads]
+        for condition in real.conditions:
+            measured = [real.scores[lead, condition].estimate.value for lead in leads]
+            rho = stats.spearmanr(predicted, measured).statistic
+            half = stats.norm.ppf(0.975) * np.sqrt((1 + rho**2 / 2) / (len(leads) - 3))
+            low, high = np.tanh(np.arctanh(rho) + np.array([-half, half]))
+            yield f"{machine} against {study}, {condition}", f"{rho:+.2f} ({low:+.2f} to {high:+.2f})"
+
+
+if __name__ == "__main__":
+    for question, figure in (*paired_differences(), *rank_correlations()):
+        print(f"{question}: {figure}")
