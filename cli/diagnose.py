@@ -86,7 +86,8 @@ def _describe(found: "Diagnosis") -> str:
     if found.evidence:
         lines.append(f"  Evidence: {_evidence(found.evidence)}")
     lines += [f"  Note: {note}" for note in found.notes]
-    events = [event for event in found.events if len(found.events) > 1 or not event.reason]
+    # Under a refusal, a lone event would only repeat it, or else contradict it.
+    events = found.events if len(found.events) > 1 or not found.reason else []
     lines += [f"  {_event(event)}" for event in events[:MOST_EVENTS]]
     if len(events) > MOST_EVENTS:
         lines.append(f"  ... and {len(events) - MOST_EVENTS} more events, which --json lists.")

@@ -13,7 +13,9 @@ from statorbench.recordings.readers.reading import Reading
 def _pairs(items: tuple[str, ...]) -> dict[str, str]:
     pairs = {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in items)}
     if len(pairs) < len(items) or not all(pairs.values()):
-        raise click.BadParameter("write NAME=VALUE for each, with commas between, and each name once.")
+        raise click.BadParameter(
+            "write NAME=VALUE for each channel, with commas between, and each name once."
+        )
     return pairs
 
 

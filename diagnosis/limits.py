@@ -25,6 +25,8 @@ POWER_MARGIN = 0.35
 STILL = 0.1  # a rotation below this has no sure direction
 LEAST_UNBALANCE = 0.0005  # a smaller V-/V+ is lost in the probes' noise
 BALANCED = 0.02  # I-/I+ is below this
+SOUND_UNBALANCE = 0.06  # of I-/I+: a sound motor on the mains may show this, whatever training saw
+UNBALANCE_FACTOR = 1.5
 UNBOUNDED = 1e30
 
 
@@ -47,6 +49,7 @@ def learn_limits(card: Card, parts: Sequence[Windows]) -> Limits:
     if not set(task.channels) & set(ALTERNATING):
         return Limits(measures=spans)
     usual = np.median(surveyed.offsets[surveyed.resolved], axis=0) if surveyed.resolved.mean() > 0.5 else None
+    unbalance = _current_unbalance(card, surveyed)
     return Limits(
         measures=spans,
         frequency_hz=(surveyed.frequency_hz.min() * surveyed.resolved.all(), surveyed.frequency_hz.max()),
@@ -56,7 +59,8 @@ def learn_limits(card: Card, parts: Sequence[Windows]) -> Limits:
             if name in ALTERNATING
         },
         supply_unbalance=_supply_unbalance(card, surveyed, targets),
-        never_balanced=_never_balanced(card, surveyed, targets),
+        never_balanced=_never_balanced(card, unbalance, targets),
+        healthy_unbalance=_healthy_unbalance(unbalance[targets == card.healthy]),
     )
 
 
@@ -87,11 +91,21 @@ def _span(name: str, own: Real, everyone: Real) -> Span:
             return 0, own.max()
 
 
-def _never_balanced(card: Card, surveyed: Survey, targets: NDArray[np.int64]) -> tuple[str, ...]:
+def _current_unbalance(card: Card, surveyed: Survey) -> Real:
+    """Return each window's I-/I+, or NaN where it can't be told."""
     three = three_phases(surveyed.phasors, card.task, CURRENTS)
-    if three is None or card.healthy is None:
+    unbalance = np.nan if three is None else np.abs(Sequences.of(three).unbalance)
+    return np.where(surveyed.resolved, unbalance, np.nan)
+
+
+def _healthy_unbalance(unbalance: Real) -> float | None:
+    told = unbalance[np.isfinite(unbalance)]
+    return max(SOUND_UNBALANCE, UNBALANCE_FACTOR * float(told.max())) if told.size else None
+
+
+def _never_balanced(card: Card, unbalance: Real, targets: NDArray[np.int64]) -> tuple[str, ...]:
+    if card.healthy is None:
         return ()
-    unbalance = np.where(surveyed.resolved, np.abs(Sequences.of(three).unbalance), np.nan)
     # In short, aliased or noisy windows even a sound motor seems unbalanced, and nothing can be told.
     if not np.median(unbalance[targets == card.healthy]) < BALANCED:
         return ()

@@ -60,6 +60,14 @@ def unbalanced_supply(cause: str, unbalance: float) -> Reason:
     )
 
 
+def too_unbalanced(unbalance: float, limit: float) -> Reason:
+    return Reason(
+        "unbalance",
+        f"The model finds none of its faults, but I-/I+ is {unbalance:.1%}, and it knows no healthy motor above "
+        f"{limit:.1%}. Check --scale and the supply. If both are right, suspect a fault that it wasn't trained on.",
+    )
+
+
 def misled_by_level(description: str) -> Reason:
     return Reason("level", f"{description} They are balanced, so the level alone may have misled the model.")
 

@@ -22,7 +22,7 @@ from statorbench.diagnosis.evidence import Evidence, gather_evidence
 from statorbench.diagnosis.levels import LEVEL, Levels
 from statorbench.diagnosis.monitor import Decisions, Monitor, monitor_for
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.diagnosis.reasons import STOPPED, Reason, too_short
+from statorbench.diagnosis.reasons import STOPPED, Reason, too_short, too_unbalanced
 from statorbench.recordings.channels import CURRENTS
 from statorbench.recordings.files import StrPath
 
@@ -120,6 +120,8 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
         basis = np.array([reason is not None and reason.cause == refusal.cause for reason in made.reasons])
     stopped = refusal is not None and refusal.cause == STOPPED
     evidence = None if stopped else gather_evidence(made.survey[basis], monitor.channels)
+    if not refusal and label == card.healthy and evidence:
+        refusal = _contradiction(evidence, card)
     if refusal:
         why = (refusal.text, refusal.cause)
         return Diagnosis(card, name, UNDETERMINED, None, *why, evidence, [], monitor.channels, made)
@@ -157,6 +159,12 @@ def _refusal(made: Decisions, *, is_fault: bool, support: int) -> Reason | None:
         return last if ends_refused and not is_fault and last and last.cause != STOPPED else None
     cause = Counter(reason.cause for reason in counts.elements()).most_common(1)[0][0]
     return next(reason for reason, _ in counts.most_common() if reason.cause == cause)
+
+
+def _contradiction(evidence: Evidence, card: Card) -> Reason | None:
+    """A fault unlike the model's own can pass as healthy. Only a whole file's median is steady enough to tell."""
+    unbalance, limit = evidence.current_unbalance, card.limits.healthy_unbalance
+    return too_unbalanced(unbalance, limit) if unbalance and limit and unbalance > limit else None
 
 
 def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -> list[str]:
