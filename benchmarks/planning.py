@@ -96,13 +96,13 @@ class _Datasets:
         if label not in self.sources:
             self.sources[label] = source
             summary = describe(source.open(self._jobs))
+            summary["simulated"] = bool(summary.pop("recipe"))  # a generated file is no recipe, yet simulated
+            del summary["content_hash"]
             self.records[label] = DatasetRecord(
                 location=name if is_built_in(name) else _relative(path, self._folder),
                 identity=source.identity,
                 recipe=source.recipe,
-                summary={
-                    key: value for key, value in summary.items() if key not in ("recipe", "content_hash")
-                },
+                summary=summary,
                 audit_key=digest([source.identity, step_digest("audit")]),
             )
         return label

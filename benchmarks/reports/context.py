@@ -103,7 +103,7 @@ def write_method(document: Document, results: Results) -> None:
     rows = [
         [
             name,
-            "simulated" if each.recipe else "recorded",
+            "simulated" if each.summary.get("simulated") else "recorded",
             *map(each.summary.get, ("recordings", "groups")),
             each.identity,
         ]

@@ -179,4 +179,5 @@ def draw_curves(comparison: Comparison, scores: dict[Contender, Score], path: Pa
             axis.set(
                 xlabel="epoch", title=quantity.replace("_", " ").replace("accuracy", "accuracy, balanced")
             )
+            axis.locator_params("x", integer=True)
         _legend(drawn)

@@ -72,3 +72,12 @@ def test_the_report_is_made_again_from_its_folder_alone(bench, tmp_path_factory)
     for made in (*Path(alone).glob("*.csv"), *Path(alone).glob("report.*"), *Path(alone).glob("figures/*")):
         made.unlink()
     assert (report_study(alone).folder / "report.md").read_text() == text
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(("recipe", "kind"), [("seed = 0", "simulated"), ("", "recorded")])
+def test_a_generated_file_is_listed_as_simulated(bench, make_dataset, recipe, kind):
+    data = make_dataset(60, recipe=recipe)
+    write_dataset("made.h5", data.header, data.pieces())
+    run_study(bench.study(dataset="made.h5", learners=["sequence"]), "out")
+    assert f"| made | {kind} |" in Path("out/report.md").read_text()
