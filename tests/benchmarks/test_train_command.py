@@ -112,8 +112,16 @@ def test_a_bad_diagnosis_names_the_file(folder, command):
 def test_a_real_motor_is_judged_by_its_simulated_twin_and_spoilt_signals_are_not(mirror):
     model = benchmarks.train(mirror.parent / "examples" / "nameplate.toml", "sequence", settings={"trees": 5})
     real = benchmarks.open_dataset("itsc")
-    for signals in map(real.recording, range(len(real))):
-        assert diagnose(model, signals).reason is None
+    for row, label in enumerate(real.recordings["label"]):
+        signals = real.recording(row)
+        found = diagnose(model, signals)
+        # Uncalibrated, the model misses the weaker shorts. Their unbalance must keep them from passing as healthy.
+        if label == "healthy":
+            assert found.verdict == "healthy"
+        elif found.evidence.current_unbalance > 0.06:
+            assert found.verdict != "healthy" and found.cause in (None, "unbalance")
+        else:
+            assert found.cause is None
         spoilt = [
             signals * 1000,
             signals * [[1], [-1], [1]],
