@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from statorbench.benchmarks.comparisons import Comparison, Condition, Contender, Score
 from statorbench.benchmarks.results import confusion
@@ -129,11 +130,13 @@ def draw_costs(
                     )
                     points.append((amount, value))
             if points:
-                axis.step(*zip(*pareto_front(points), strict=True), where="post", color="0.6", zorder=1)
-                axis.set_xscale("log")
                 decades = np.log10([min(points)[0] / 1.2, max(points)[0] * 1.2])
-                axis.set_xlim(10 ** np.floor(decades[0]), 10 ** np.ceil(decades[1]))
-            axis.xaxis.set_major_formatter("{x:,.10g}")
+                left, right = 10 ** np.floor(decades[0]), 10 ** np.ceil(decades[1])
+                front = pareto_front(points)
+                front.append((right, front[-1][1]))  # so that a front of one point shows too
+                axis.step(*zip(*front, strict=True), where="post", color="0.6", zorder=1)
+                axis.set(xscale="log", xlim=(left, right))
+            axis.xaxis.set_major_formatter(EngFormatter() if cost == "parameters" else "{x:,.10g}")
             axis.xaxis.set_minor_formatter("")
             axis.set_xlabel(name)
         drawn.axes[0].set_ylabel(_metric(comparison))
@@ -162,7 +165,8 @@ def draw_confusion(scores: dict[Contender, Score], condition: Condition, path: P
             axis.set_yticks(range(len(labels)), labels, size=7)
             axis.set_title(str(contender))
             axis.grid(False)
-        drawn.suptitle(f"{condition}. Rows: true class. Columns: answer, in % of the row.", fontsize="medium")
+        title = f"{condition}. Rows: true class. Columns: answer, in % of the row."
+        drawn.suptitle(title, fontsize="medium", wrap=True)
 
 
 def draw_curves(comparison: Comparison, scores: dict[Contender, Score], path: Path) -> None:
