@@ -1,5 +1,6 @@
 """The published studies, which also show that folders of format version 1 still open."""
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -41,3 +42,11 @@ def test_each_figure_of_the_papers_has_its_cell():
         )
         own = [row for row in rows if row.experiment == experiments.get(cells["table"], cells["table"])]
         assert any(published_for(row, [figure.model_dump()]) for row in own), cells
+
+
+def test_the_verdicts_quote_the_figures_of_the_claims_script():
+    claims = runpy.run_path(str(RESULTS / "claims.py"))
+    lines = [*claims["paired_differences"](), *claims["rank_correlations"]()]
+    text = " ".join((RESULTS / "README.md").read_text("utf-8").split())
+    assert lines
+    assert [line for line in lines if line[1] not in text] == []
