@@ -33,7 +33,7 @@ class Limits(Strict):
     # For the classes that unbalance the currents: the V-/V+ up to which the model's word stands.
     supply_unbalance: dict[str, float] = Field(default_factory=dict)
     never_balanced: tuple[str, ...] = ()  # the classes whose currents were clearly unbalanced in every window
-    healthy_unbalance: float | None = None  # the I-/I+ up to which a file may be called healthy
+    healthy_unbalance: float | None = None  # the I-/I+ up to which a motor may be called healthy
 
 
 class Card(Strict):

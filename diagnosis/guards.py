@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from statorbench.diagnosis import reasons
 from statorbench.diagnosis.alarms import fault_probability, likeliest_fault
 from statorbench.diagnosis.card import Card
-from statorbench.diagnosis.framing import Frames
+from statorbench.diagnosis.framing import SURVEY_S, Frames
 from statorbench.diagnosis.levels import LEVEL, Levels
 from statorbench.diagnosis.measures import CLIPPING, clipping, measure
 from statorbench.diagnosis.reasons import Reason
@@ -19,6 +19,7 @@ from statorbench.recordings.phasors import Complex, Real
 
 FREQUENCY_MARGIN = 0.12  # 50 Hz is not 60 Hz
 BACKWARDS = 1.5  # I-/I+; a short between two phases gives at most about 1
+LASTING_SURVEYS = 3  # a load step upsets I-/I+ in one or two
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
@@ -42,6 +43,8 @@ class Guards:
         turns = limits.measures.get("currents.rotation")
         low, high = turns[card.healthy or 0] if turns else (0, 2)
         self._blind = sample_rate_hz > task.sample_rate_hz and (low < -1) == (high > 1)
+        self._lasting_s = LASTING_SURVEYS * max(SURVEY_S, card.window_s)
+        self._balanced_s = -np.inf  # when the currents last were
         self._last: tuple[str, Reason] | None = None
 
     def check(self, frames: Frames, probabilities: NDArray[np.float32]) -> list[Reason | None]:
@@ -52,6 +55,7 @@ class Guards:
             **self._unlike_training(frames, measured),
             "no-answer": ~np.isfinite(probabilities.sum(axis=1)),
             **self._misled(frames, measured, probabilities),
+            reasons.UNBALANCE: self._contradicted(frames, probabilities),
         }
         failed = np.array(list(failures.values()))
         found: list[Reason | None] = [None] * len(probabilities)
@@ -124,6 +128,26 @@ class Guards:
             failed[rows] = self._levels.balanced_and_unseen(self._phasors(frames, rows), faults[rows])
         return {"unseen-level": failed}
 
+    def _contradicted(self, frames: Frames, probabilities: NDArray[np.float32]) -> Mask:
+        """A fault unlike the model's own can pass as healthy, but it keeps the currents unbalanced."""
+        card, limit = self._card, self._card.limits.healthy_unbalance
+        if limit is None:
+            return np.zeros(len(probabilities), bool)
+        told = frames.survey.resolved
+        failed = told & (self._unbalance(frames.survey.phasors) > limit)
+        balanced_s = np.maximum.accumulate(np.where(told & ~failed, frames.start_s, self._balanced_s))
+        self._balanced_s = balanced_s[-1]
+        if failed.any():
+            failed &= frames.start_s - balanced_s >= self._lasting_s
+            failed &= fault_probability(probabilities, card) < card.alarm.threshold
+            if (rows := np.flatnonzero(failed)).size:
+                failed[rows] = self._unbalance(self._phasors(frames, rows)) > limit
+        return failed
+
+    def _unbalance(self, phasors: Complex) -> Real:
+        current = sequences(phasors, self._channels, CURRENTS)
+        return np.zeros(len(phasors)) if current is None else np.abs(current.unbalance)
+
     def _clipping(self, frames: Frames, rows: slice) -> Mask:
         return clipping(frames.raw[rows], self._card.task, frames.survey.frequency_hz[rows], self._rate)
 
@@ -154,6 +178,9 @@ class Guards:
                 level = measure(frames.windows[alone], card.task)[LEVEL][0]
                 fault = int(likeliest_fault(probabilities[row], card))
                 return reasons.misled_by_level(self._levels.describe(level, fault))
+            case reasons.UNBALANCE:
+                unbalance = self._unbalance(self._phasors(frames, np.array([row])))[0]
+                return reasons.too_unbalanced(unbalance, card)
             case _ if check == CLIPPING:
                 return reasons.clipped(np.array(card.task.channels)[self._clipping(frames, alone)[0]])
             case _:

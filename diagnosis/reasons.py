@@ -10,6 +10,7 @@ from statorbench.diagnosis.measures import GROUPS, measure, three_phases
 from statorbench.recordings.dataset import Signals
 
 STOPPED = "stopped"
+UNBALANCE = "unbalance"
 CLEARLY_TURNING = 0.5
 
 
@@ -60,9 +61,10 @@ def unbalanced_supply(cause: str, unbalance: float) -> Reason:
     )
 
 
-def too_unbalanced(unbalance: float, limit: float) -> Reason:
+def too_unbalanced(unbalance: float, card: Card) -> Reason:
+    limit = card.limits.healthy_unbalance
     return Reason(
-        "unbalance",
+        UNBALANCE,
         f"The model finds none of its faults, but I-/I+ is {unbalance:.1%}, and it knows no healthy motor above "
         f"{limit:.1%}. Check --scale and the supply. If both are right, suspect a fault that it wasn't trained on.",
     )

@@ -22,7 +22,7 @@ from statorbench.diagnosis.evidence import Evidence, gather_evidence
 from statorbench.diagnosis.levels import LEVEL, Levels
 from statorbench.diagnosis.monitor import Decisions, Monitor, monitor_for
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.diagnosis.reasons import STOPPED, Reason, too_short, too_unbalanced
+from statorbench.diagnosis.reasons import STOPPED, UNBALANCE, Reason, too_short
 from statorbench.recordings.channels import CURRENTS
 from statorbench.recordings.files import StrPath
 
@@ -115,13 +115,11 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
         return Diagnosis(card, name, UNDETERMINED, reason=short.text, cause=short.cause)
     made = Decisions.joined(parts)
     label, basis = _weigh(made, monitor)
-    refusal = _refusal(made, is_fault=label != card.healthy, support=int(basis.sum()))
+    refusal = _refusal(made, basis, is_fault=label != card.healthy)
     if refusal:
         basis = np.array([reason is not None and reason.cause == refusal.cause for reason in made.reasons])
     stopped = refusal is not None and refusal.cause == STOPPED
     evidence = None if stopped else gather_evidence(made.survey[basis], monitor.channels)
-    if not refusal and label == card.healthy and evidence:
-        refusal = _contradiction(evidence, card)
     if refusal:
         why = (refusal.text, refusal.cause)
         return Diagnosis(card, name, UNDETERMINED, None, *why, evidence, [], monitor.channels, made)
@@ -133,7 +131,8 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
 
 def _weigh(made: Decisions, monitor: Monitor) -> tuple[int, NDArray[np.bool_]]:
     """Return the likeliest class, and the windows that it rests on. A fault that came and went still counts."""
-    card, basis = monitor.card, made.judged
+    card = monitor.card
+    basis = np.array([reason is None or reason.cause == UNBALANCE for reason in made.reasons])
     high = basis & (fault_probability(made.probabilities, card) >= card.alarm.threshold)
     # A jolt, such as a load step, stays in the windows for one window's length; a fault stays longer.
     least = decisions_in(max(monitor.window_s, card.alarm.persistence_ms / 1000), monitor.interval_s)
@@ -149,9 +148,12 @@ def _weigh(made: Decisions, monitor: Monitor) -> tuple[int, NDArray[np.bool_]]:
     return int(likeliest_fault(total, card)), basis
 
 
-def _refusal(made: Decisions, *, is_fault: bool, support: int) -> Reason | None:
-    """Return the commonest reason, if the refused windows outweigh the rest. Idle stretches don't count."""
-    counts = Counter(reason for reason in made.reasons if reason and (reason.cause != STOPPED or not support))
+def _refusal(made: Decisions, basis: NDArray[np.bool_], *, is_fault: bool) -> Reason | None:
+    """Return the commonest reason, if the refused windows outweigh the rest."""
+    support = int((basis if is_fault else made.judged).sum())
+    # Idle stretches speak against no verdict, and unbalanced currents against no fault.
+    harmless = ((STOPPED, UNBALANCE) if is_fault else (STOPPED,)) if basis.any() else ()
+    counts = Counter(reason for reason in made.reasons if reason and reason.cause not in harmless)
     refused = counts.total()
     if support and refused <= (support if is_fault else MOST_REFUSED * (support + refused)):
         ends_refused = made.events and made.events[-1].label == UNDETERMINED
@@ -159,12 +161,6 @@ def _refusal(made: Decisions, *, is_fault: bool, support: int) -> Reason | None:
         return last if ends_refused and not is_fault and last and last.cause != STOPPED else None
     cause = Counter(reason.cause for reason in counts.elements()).most_common(1)[0][0]
     return next(reason for reason, _ in counts.most_common() if reason.cause == cause)
-
-
-def _contradiction(evidence: Evidence, card: Card) -> Reason | None:
-    """A fault unlike the model's own can pass as healthy. Only a whole file's median is steady enough to tell."""
-    unbalance, limit = evidence.current_unbalance, card.limits.healthy_unbalance
-    return too_unbalanced(unbalance, limit) if unbalance and limit and unbalance > limit else None
 
 
 def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -> list[str]:

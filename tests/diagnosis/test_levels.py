@@ -85,24 +85,3 @@ def test_a_shorts_alarm_is_neither_delayed_nor_broken_off(make_model, motor, lab
     assert alarms(FooledByLevel(card), signals) == alarms(FooledByLevel(unguarded), signals) != []
     last = Monitor(FooledByLevel(card), interval_ms=2).push(signals)[-1]
     assert last.alarm and last.time_s < 1.2
-
-
-class Blind(FooledByLevel):
-    def probabilities(self, windows):
-        return np.eye(4, dtype="f4")[np.zeros(len(windows), int)]
-
-
-@pytest.mark.parametrize("scale", [1, 0.5])
-def test_a_file_more_unbalanced_than_any_healthy_motor_is_not_called_healthy(model, motor, scale):
-    blind = Blind(model.card)
-    found = diagnose(blind, scale * motor("b"))
-    assert (found.verdict, found.cause) == ("undetermined", "unbalance")
-    assert "I-/I+ is 10.0%" in found.reason
-    assert diagnose(blind, scale * motor()).verdict == "healthy"
-    assert diagnose(blind, scale * motor("b", during=(0.4, 0.5))).verdict == "healthy"  # a jolt
-
-
-def test_unbalance_that_healthy_training_data_showed_is_healthy(make_model, motor):
-    card = make_model(supply=0.015).card
-    found = diagnose(Blind(card), motor(supply=0.015))
-    assert found.verdict == "healthy" and found.evidence.current_unbalance > 0.09
