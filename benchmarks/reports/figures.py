@@ -52,17 +52,31 @@ def _legend(drawn: Figure) -> None:
     drawn.legend(lines.values(), list(map(str, lines)), loc="outside right center", frameon=False)
 
 
+def _variant_without(variant: str, key: str) -> str:
+    return "; ".join(part for part in variant.split("; ") if not part.startswith(f"{key}="))
+
+
+def _without(contender: Contender, key: str) -> Contender:
+    links = None if key == "intra_links" else contender.intra_links
+    return Contender(contender.learner, links, _variant_without(contender.variant, key))
+
+
+def lines_against(comparison: Comparison, key: str) -> dict[str, dict[Contender, dict[Any, Score]]]:
+    """Return the scores by panel, line and value of `key`. Nothing else changes along a learner's one line."""
+    leads = {_without(lead, key) for lead in comparison.leads()}
+    panels: dict[str, dict[Contender, dict[Any, Score]]] = defaultdict(lambda: defaultdict(dict))
+    for (contender, condition), score in comparison.scores.items():
+        if key in score.row.point and (line := _without(contender, key)) in leads:
+            parts = condition._replace(variant=_variant_without(condition.variant, key)).parts()
+            named = zip(Condition._fields, parts, strict=True)
+            title = ", ".join(part for field, part in named if part and field != key)
+            panels[title][line].setdefault(_tick(score.row.point[key]), score)
+    return panels
+
+
 def draw_against(comparison: Comparison, key: str, path: Path) -> None:
     """Draw the score against one key of the grid, with a panel for each value of the data's other keys."""
-    leads = set(comparison.leads())
-    panels: dict[str, dict[str, dict[Any, Score]]] = defaultdict(lambda: defaultdict(dict))
-    for (contender, condition), score in comparison.scores.items():
-        point = score.row.point
-        if key not in point or (contender not in leads and key in ("sample_time_ms", "snr_db")):
-            continue
-        own = {"sample_time_ms": 0, "snr_db": 1}.get(key, 2 if f"{key}=" in condition.variant else None)
-        title = ", ".join(part for index, part in enumerate(condition.parts()) if part and index != own)
-        panels[title][contender.learner].setdefault(_tick(point[key]), score)
+    panels = lines_against(comparison, key)
     ticks = sorted(
         dict.fromkeys(tick for panel in panels.values() for line in panel.values() for tick in line),
         key=lambda tick: math.inf if isinstance(tick, str) else tick,
@@ -71,12 +85,12 @@ def draw_against(comparison: Comparison, key: str, path: Path) -> None:
     rows, columns = _layout(len(shown), 3)
     with figure(path, 2 + 3.6 * columns + (columns == 1), 0.3 + 3.2 * rows) as drawn:
         for axis, (title, lines) in zip(_panels(drawn, len(shown), 3, sharey=True), shown, strict=True):
-            for place, (learner, line) in enumerate(lines.items()):
+            for place, (contender, line) in enumerate(lines.items()):
                 at = [index for index, tick in enumerate(ticks) if tick in line]
                 values, errors = zip(*(_percent(line[ticks[index]]) for index in at), strict=True)
                 nudged = np.add(at, 0.02 * (place - (len(lines) - 1) / 2))
-                look = _look(comparison, learner)
-                axis.errorbar(nudged, values, np.hstack(errors), label=learner, elinewidth=0.7, **look)
+                look = _look(comparison, contender.learner)
+                axis.errorbar(nudged, values, np.hstack(errors), label=str(contender), elinewidth=0.7, **look)
             axis.set_xticks(
                 range(len(ticks)), [tick if isinstance(tick, str) else f"{tick:g}" for tick in ticks]
             )
@@ -103,6 +117,7 @@ def draw_scores(comparison: Comparison, path: Path) -> None:
                     axis.errorbar(value, place, xerr=error, **_look(comparison, contender.learner))
             axis.set_yticks(range(len(contenders)), list(map(str, contenders)))
             axis.set(title=str(condition), xlabel=_metric(comparison), ylim=(len(contenders) - 0.5, -0.5))
+            axis.tick_params(labelbottom=True)
 
 
 def pareto_front(points: list[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -1,6 +1,7 @@
 """The tables of a classification experiment."""
 
 from collections.abc import Iterator
+from statistics import mode
 
 import numpy as np
 
@@ -73,6 +74,9 @@ def cost_table(scores: dict[Contender, Score], condition: Condition) -> Table:
     rows = []
     for contender, score in scores.items():
         rates = sorted({cell["settings"].get("learning_rate") for cell in score.cells} - {None})
+        # A study can move between machines, and a mean over two of them would be true of neither.
+        hardware = mode(cell["hardware"] for cell in score.cells)
+        train_s = np.mean([cell["train_s"] for cell in score.cells if cell["hardware"] == hardware])
         rows.append(
             [
                 contender,
@@ -81,9 +85,10 @@ def cost_table(scores: dict[Contender, Score], condition: Condition) -> Table:
                     f"{score.costs[level]:.3g}" if level in score.costs else ""
                     for level in ("p50_ms", "p99_ms")
                 ),
-                f"{np.mean([cell['train_s'] for cell in score.cells]):.1f}",
+                f"{train_s:.1f}",
+                hardware.partition(" (")[0],
                 ", ".join(f"{rate:g}" for rate in rates),
             ]
         )
-    columns = ["learner", "parameters", "p50 (ms)", "p99 (ms)", "training (s)", "learning rate"]
+    columns = ["learner", "parameters", "p50 (ms)", "p99 (ms)", "training (s)", "trained on", "learning rate"]
     return Table(f"Costs at {condition}. Latency is for one window on one thread.", columns, rows)
