@@ -24,7 +24,7 @@ RIVALS = ("cnn1d", "cnn-lstm", "cnn2d-gru", "resnet18", "cnn2d", "lstm")
 OTHERS = ("phasor-net", "sequence", "minirocket")
 LINKED = ("bi-resnet", "cnn1d", "cnn-lstm", "cnn2d-gru")
 # Each claim's experiment in bi-resnet-paper, and its comparisons as (first, second).
-CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, Choice]]]] = {
+CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, ...]]]] = {
     "Bi-ResNet minus": (
         "Coarse and noisy",
         {name: ({"learner": "bi-resnet"}, {"learner": name}) for name in (*RIVALS, *OTHERS)},
@@ -49,6 +49,15 @@ CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, Choice]]]] = {
         "Table IX",
         {"plain convolutions": ({"learner_variant": ""}, {"learner_variant": "plain convolutions"})},
     ),
+    "Bi-ResNet on the stator currents minus": (
+        "Table VII",
+        {
+            name: tuple(
+                {"learner": "bi-resnet", "data_variant": f"{each} only"} for each in ("currents", name)
+            )
+            for name in ("voltages", "field current", "speed")
+        },
+    ),
 }
 COUNTERPARTS = {"Synchronous motor": "usp-generator", "Induction motor": "itsc"}
 
@@ -59,12 +68,9 @@ def _results(study: str) -> Results:
 
 
 @cache
-def finished(study: str, experiment: str) -> Comparison | None:
-    """Return an experiment's analysis, if all of its cells have run."""
+def analysis(study: str, experiment: str) -> Comparison:
     results = _results(study)
-    rows = [row for row in results.record.rows if row.experiment == experiment]
-    whole = all(results.status(row) == "ok" for row in rows)
-    return Comparison(results, results.experiments[experiment]) if whole else None
+    return Comparison(results, results.experiments[experiment])
 
 
 def difference(comparison: Comparison, first: Choice, second: Choice) -> Estimate:
@@ -85,19 +91,16 @@ def difference(comparison: Comparison, first: Choice, second: Choice) -> Estimat
 
 def paired_differences() -> Iterator[Line]:
     for claim, (experiment, pairs) in CLAIMS.items():
-        if comparison := finished("bi-resnet-paper", experiment):
-            for name, pair in pairs.items():
-                found = difference(comparison, *pair)
-                low, high = found.difference_interval(len(pairs))
-                yield f"{claim} {name}", f"{100 * found.value:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+        for name, pair in pairs.items():
+            found = difference(analysis("bi-resnet-paper", experiment), *pair)
+            low, high = found.difference_interval(len(pairs))
+            yield f"{claim} {name}", f"{100 * found.value:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
 
 
 def rank_correlations() -> Iterator[Line]:
     """Spearman's coefficient over the learners, with Bonett and Wright's interval."""
     for machine, study in COUNTERPARTS.items():
-        simulated, real = finished("grid-slice", machine), finished(study, "All learners")
-        if not (simulated and real):
-            continue
+        simulated, real = analysis("grid-slice", machine), analysis(study, "All learners")
         leads = simulated.leads()
         predicted = [simulated.scores[lead, simulated.conditions[0]].estimate.value for lead in leads]
         for condition in real.conditions:
@@ -108,6 +111,19 @@ def rank_correlations() -> Iterator[Line]:
             yield f"{machine} against {study}, {condition}", f"{rho:+.2f} ({low:+.2f} to {high:+.2f})"
 
 
+def onsets_found() -> Iterator[Line]:
+    """The share of occlusion maps that find the fault's onset, with Wilson's interval."""
+    for (contender, _), score in analysis("bi-resnet-paper", "Occlusion").scores.items():
+        onset = score.cells[0]["detail"]["onset"]
+        hits = stats.binomtest(round(onset["hit_rate"] * onset["windows"]), onset["windows"])
+        low, high = hits.proportion_ci(method="wilson")
+        yield f"Onsets found by {contender}", f"{hits.statistic:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+
+
+def figures() -> list[Line]:
+    return [*paired_differences(), *onsets_found(), *rank_correlations()]
+
+
 if __name__ == "__main__":
-    for question, figure in (*paired_differences(), *rank_correlations()):
+    for question, figure in figures():
         print(f"{question}: {figure}")

@@ -2,15 +2,20 @@
 
 import runpy
 import shutil
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from statorbench.benchmarks import report_study
-from statorbench.benchmarks.comparisons import published_for
+from statorbench.benchmarks.comparisons import Comparison, published_for
 from statorbench.benchmarks.folder import Folder
 from statorbench.benchmarks.published import BUILT_IN, Figure
+from statorbench.benchmarks.reports.figures import lines_against
+from statorbench.benchmarks.reports.tables import cost_table
+from statorbench.benchmarks.results import Results
 
 RESULTS = Path(__file__).parents[2] / "results"
 FOLDERS = sorted(file.parent.name for file in RESULTS.glob("*/study.json"))
@@ -27,12 +32,18 @@ def test_each_report_is_made_again_from_what_is_committed(name, tmp_path):
     )
 
 
-def test_each_figure_of_the_papers_has_its_cell():
-    rows = [
-        row
-        for name in ("bi-resnet-paper", "skowron-paper")
-        for row in Folder(RESULTS / name).read_study().rows
-    ]
+@pytest.mark.parametrize("name", FOLDERS)
+def test_each_study_is_whole(name):
+    assert set(pd.read_csv(RESULTS / name / "results.csv")["status"]) == {"ok"}
+
+
+@cache
+def analysis(study, experiment):
+    results = Results(Folder(RESULTS / study))
+    return Comparison(results, results.experiments[experiment])
+
+
+def test_each_figure_of_the_papers_stands_beside_a_measured_one():
     experiments = {"Figure 5a": "Six classes", "Figure 5b": "Sixteen classes"}
     figures = pd.read_csv(BUILT_IN["papers"], dtype=str, keep_default_na=False).to_dict("records")
     assert len(figures) == 190
@@ -40,13 +51,42 @@ def test_each_figure_of_the_papers_has_its_cell():
         figure = Figure(
             **{key: value for key, value in cells.items() if value and key in Figure.model_fields}
         )
-        own = [row for row in rows if row.experiment == experiments.get(cells["table"], cells["table"])]
-        assert any(published_for(row, [figure.model_dump()]) for row in own), cells
+        study = "skowron-paper" if cells["learner"].startswith("skowron") else "bi-resnet-paper"
+        scores = analysis(study, experiments.get(cells["table"], cells["table"])).scores.values()
+        beside = [score for score in scores if published_for(score.row, [figure.model_dump()])]
+        assert any(figure.accuracy_percent in score.published for score in beside), cells
+
+
+@pytest.mark.parametrize(
+    ("key", "panels", "line", "points"),
+    [
+        ("noise", ["10 ms, -1 dB"], "bi-resnet n=1", {"per-channel": 1, "per-window": 1}),
+        (
+            "intra_links",
+            ["10 ms, -1 dB", "10 ms, -1 dB, noise=per-window"],
+            "bi-resnet",
+            {n: n for n in range(5)},
+        ),
+    ],
+)
+def test_a_line_in_a_figure_names_the_settings_that_it_holds_fixed(key, panels, line, points):
+    drawn = lines_against(analysis("bi-resnet-paper", "Table VIII"), key)
+    assert list(drawn) == panels
+    contender, scores = next(iter(drawn[panels[0]].items()))
+    assert (str(contender), {tick: score.row.intra_links for tick, score in scores.items()}) == (line, points)
+
+
+def test_a_training_time_is_that_of_the_one_machine_named_beside_it():
+    (contender, condition), score = next(iter(analysis("bi-resnet-paper", "Table IX").scores.items()))
+    times = [("GPU", 2), ("Core (avx2)", 200), ("GPU", 4)]
+    cells = [score.cells[0] | {"hardware": name, "train_s": seconds} for name, seconds in times]
+    table = cost_table({contender: replace(score, cells=cells)}, condition)
+    row = dict(zip(table.columns, table.rows[0], strict=True))
+    assert (row["training (s)"], row["trained on"]) == ("3.0", "GPU")
 
 
 def test_the_verdicts_quote_the_figures_of_the_claims_script():
-    claims = runpy.run_path(str(RESULTS / "claims.py"))
-    lines = [*claims["paired_differences"](), *claims["rank_correlations"]()]
+    lines = runpy.run_path(str(RESULTS / "claims.py"))["figures"]()
     text = " ".join((RESULTS / "README.md").read_text("utf-8").split())
     assert lines
     assert [line for line in lines if line[1] not in text] == []
