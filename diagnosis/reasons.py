@@ -11,6 +11,7 @@ from statorbench.recordings.dataset import Signals
 
 STOPPED = "stopped"
 UNBALANCE = "unbalance"
+OPEN_PHASE = "open-phase"
 CLEARLY_TURNING = 0.5
 
 
@@ -98,7 +99,7 @@ def outside(name: str, window: Signals, card: Card) -> Reason:
     listed = ", ".join(f"{channel} {value:.3g}" for channel, value in zip(names, rms, strict=True))
     if kind == "balance" and values[name] < card.limits.measures[name][0][0]:
         return Reason(
-            "open-phase",
+            OPEN_PHASE,
             f"The {subject} are more unequal than any in the training data ({listed} {unit} rms): an open phase, "
             "a loose sensor, or one channel's --scale.",
         )

@@ -22,7 +22,7 @@ from statorbench.diagnosis.evidence import Evidence, gather_evidence
 from statorbench.diagnosis.levels import LEVEL, Levels
 from statorbench.diagnosis.monitor import Decisions, Monitor, monitor_for
 from statorbench.diagnosis.predictor import Predictor
-from statorbench.diagnosis.reasons import STOPPED, UNBALANCE, Reason, too_short
+from statorbench.diagnosis.reasons import OPEN_PHASE, STOPPED, UNBALANCE, Reason, too_short, too_unbalanced
 from statorbench.recordings.channels import CURRENTS
 from statorbench.recordings.files import StrPath
 
@@ -116,10 +116,14 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
     made = Decisions.joined(parts)
     label, basis = _weigh(made, monitor)
     refusal = _refusal(made, basis, is_fault=label != card.healthy)
+    if not refusal and label == card.healthy:
+        refusal = _sign_of_a_fault(made, monitor)
     if refusal:
-        basis = np.array([reason is not None and reason.cause == refusal.cause for reason in made.reasons])
+        basis = _refused_for(made, refusal.cause)
     stopped = refusal is not None and refusal.cause == STOPPED
     evidence = None if stopped else gather_evidence(made.survey[basis], monitor.channels)
+    if not refusal and label == card.healthy and evidence:
+        refusal = _contradiction(evidence, card)
     if refusal:
         why = (refusal.text, refusal.cause)
         return Diagnosis(card, name, UNDETERMINED, None, *why, evidence, [], monitor.channels, made)
@@ -129,15 +133,21 @@ def _conclude(monitor: Monitor, blocks: Iterable[ArrayLike], name: str) -> Diagn
     return Diagnosis(card, name, verdict, probability, None, None, evidence, notes, monitor.channels, made)
 
 
+def _refused_for(made: Decisions, cause: str) -> NDArray[np.bool_]:
+    return np.array([reason is not None and reason.cause == cause for reason in made.reasons])
+
+
+def _lasting(marked: NDArray[np.bool_], monitor: Monitor) -> list[tuple[int, int]]:
+    """A jolt, such as a load step, stays in the windows for one window's length; a fault stays longer."""
+    least = decisions_in(max(monitor.window_s, monitor.card.alarm.persistence_ms / 1000), monitor.interval_s)
+    return [(first, stop) for first, stop in zip(*stretches(marked), strict=True) if stop - first >= least]
+
+
 def _weigh(made: Decisions, monitor: Monitor) -> tuple[int, NDArray[np.bool_]]:
     """Return the likeliest class, and the windows that it rests on. A fault that came and went still counts."""
-    card = monitor.card
-    basis = np.array([reason is None or reason.cause == UNBALANCE for reason in made.reasons])
+    card, basis = monitor.card, made.judged | _refused_for(made, UNBALANCE)
     high = basis & (fault_probability(made.probabilities, card) >= card.alarm.threshold)
-    # A jolt, such as a load step, stays in the windows for one window's length; a fault stays longer.
-    least = decisions_in(max(monitor.window_s, card.alarm.persistence_ms / 1000), monitor.interval_s)
-    lasting = [(first, stop) for first, stop in zip(*stretches(high), strict=True) if stop - first >= least]
-    if lasting:
+    if lasting := _lasting(high, monitor):
         basis = np.zeros(len(high), bool)
         for first, stop in lasting:
             basis[first:stop] = True
@@ -161,6 +171,23 @@ def _refusal(made: Decisions, basis: NDArray[np.bool_], *, is_fault: bool) -> Re
         return last if ends_refused and not is_fault and last and last.cause != STOPPED else None
     cause = Counter(reason.cause for reason in counts.elements()).most_common(1)[0][0]
     return next(reason for reason, _ in counts.most_common() if reason.cause == cause)
+
+
+def _sign_of_a_fault(made: Decisions, monitor: Monitor) -> Reason | None:
+    """A fault that the model doesn't know counts as its own do: even if it cleared, or tripped the motor."""
+    running = np.flatnonzero(~_refused_for(made, STOPPED))
+    if (last := made.reasons[running[-1]]) and last.cause == UNBALANCE:
+        return last
+    for cause in (OPEN_PHASE, UNBALANCE):
+        if lasting := _lasting(_refused_for(made, cause), monitor):
+            return made.reasons[lasting[0][0]]
+    return None
+
+
+def _contradiction(evidence: Evidence, card: Card) -> Reason | None:
+    """Bursts of unbalance, each too brief for the guards, can still fill most of a file."""
+    unbalance, limit = evidence.current_unbalance, card.limits.healthy_unbalance
+    return too_unbalanced(unbalance, card) if unbalance and limit and unbalance > limit else None
 
 
 def _notes(made: Decisions, card: Card, label: int, evidence: Evidence | None) -> list[str]:

@@ -65,3 +65,24 @@ def test_a_fault_that_the_model_sees_only_for_a_while_is_still_named(model, moto
 
     signals = np.hstack([motor("a", 1), motor("b", 4)])
     assert diagnose(SeesOnlyA(model.card), signals).verdict == "a"
+
+
+@pytest.mark.parametrize("then", [0, 1], ids=["stops", "clears"])
+def test_a_file_is_not_healthy_though_its_unbalance_or_open_phase_has_ended(model, motor, then):
+    for cause, spell in (("unbalance", motor("b", 1.5)), ("open-phase", motor()[0] * [[1], [-1], [0]])):
+        signals = np.hstack([motor(seconds=8), spell, then * motor(seconds=2)])
+        assert diagnose(Blind(model.card), signals).cause == cause
+    assert diagnose(Blind(model.card), np.hstack([motor(seconds=8), then * motor()])).verdict == "healthy"
+
+
+def test_brief_bursts_that_fill_most_of_a_file_are_not_healthy(model, motor):
+    signals = np.hstack([motor("b", 0.6, during=(0.2, 0.6)) for _ in range(8)])
+    found = diagnose(Blind(model.card), signals)
+    assert found.cause == "unbalance" and found.decisions.judged.all()
+
+
+def test_a_motor_that_trips_soon_after_its_currents_go_unbalanced_is_not_healthy(model, motor):
+    signals = np.hstack([motor("b", 2.9, during=(2, 9)), 0 * motor()])
+    found = diagnose(Blind(model.card), signals)
+    assert found.cause == "unbalance"
+    assert 0 < sum(window.get("cause") == "unbalance" for window in found.windows) < 5
