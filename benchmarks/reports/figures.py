@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from statorbench.recordings.style import PALETTE, figure
 AXIS_NAMES = {"sample_time_ms": "sample time (ms)", "snr_db": "SNR (dB)", "intra_links": "intra-links n"}
 MARKERS = "osD^vP<>Xph*"
 MOST_PANELS, MOST_CLASSES_WRITTEN = 12, 16
+LEGEND_COLUMNS = 24  # a wider legend squeezes the plot
 
 
 def _look(comparison: Comparison, learner: str) -> dict[str, Any]:
@@ -49,7 +51,8 @@ def _panels(drawn: Figure, count: int, most_columns: int, **options: Any) -> lis
 
 def _legend(drawn: Figure) -> None:
     lines: dict[Any, Any] = {line.get_label(): line for axis in drawn.axes for line in axis.containers}
-    drawn.legend(lines.values(), list(map(str, lines)), loc="outside right center", frameon=False)
+    names = [textwrap.fill(name, LEGEND_COLUMNS, break_on_hyphens=False) for name in lines]
+    drawn.legend(lines.values(), names, loc="outside right center", frameon=False)
 
 
 def _variant_without(variant: str, key: str) -> str:
