@@ -175,8 +175,8 @@ def _refusal(made: Decisions, basis: NDArray[np.bool_], *, is_fault: bool) -> Re
 
 def _sign_of_a_fault(made: Decisions, monitor: Monitor) -> Reason | None:
     """A fault that the model doesn't know counts as its own do: even if it cleared, or tripped the motor."""
-    running = np.flatnonzero(~_refused_for(made, STOPPED))
-    if (last := made.reasons[running[-1]]) and last.cause == UNBALANCE:
+    last = next(reason for reason in reversed(made.reasons) if not reason or reason.cause != STOPPED)
+    if last and last.cause == UNBALANCE:
         return last
     for cause in (OPEN_PHASE, UNBALANCE):
         if lasting := _lasting(_refused_for(made, cause), monitor):
