@@ -24,7 +24,7 @@ RIVALS = ("cnn1d", "cnn-lstm", "cnn2d-gru", "resnet18", "cnn2d", "lstm")
 OTHERS = ("phasor-net", "sequence", "minirocket")
 LINKED = ("bi-resnet", "cnn1d", "cnn-lstm", "cnn2d-gru")
 # Each claim's experiment in bi-resnet-paper, and its comparisons as (first, second).
-CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, ...]]]] = {
+CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, Choice]]]] = {
     "Bi-ResNet minus": (
         "Coarse and noisy",
         {name: ({"learner": "bi-resnet"}, {"learner": name}) for name in (*RIVALS, *OTHERS)},
@@ -52,8 +52,9 @@ CLAIMS: dict[str, tuple[str, dict[str, tuple[Choice, ...]]]] = {
     "Bi-ResNet on the stator currents minus": (
         "Table VII",
         {
-            name: tuple(
-                {"learner": "bi-resnet", "data_variant": f"{each} only"} for each in ("currents", name)
+            name: (
+                {"learner": "bi-resnet", "data_variant": "currents only"},
+                {"learner": "bi-resnet", "data_variant": f"{name} only"},
             )
             for name in ("voltages", "field current", "speed")
         },

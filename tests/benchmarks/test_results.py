@@ -3,22 +3,21 @@
 import runpy
 import shutil
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from statorbench.benchmarks import report_study
-from statorbench.benchmarks.comparisons import Comparison, published_for
-from statorbench.benchmarks.folder import Folder
+from statorbench.benchmarks.comparisons import published_for
 from statorbench.benchmarks.published import BUILT_IN, Figure
 from statorbench.benchmarks.reports.figures import lines_against
 from statorbench.benchmarks.reports.tables import cost_table
-from statorbench.benchmarks.results import Results
 
 RESULTS = Path(__file__).parents[2] / "results"
 FOLDERS = sorted(file.parent.name for file in RESULTS.glob("*/study.json"))
+CLAIMS = runpy.run_path(str(RESULTS / "claims.py"))
+analysis = CLAIMS["analysis"]
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -35,12 +34,6 @@ def test_each_report_is_made_again_from_what_is_committed(name, tmp_path):
 @pytest.mark.parametrize("name", FOLDERS)
 def test_each_study_is_whole(name):
     assert set(pd.read_csv(RESULTS / name / "results.csv")["status"]) == {"ok"}
-
-
-@cache
-def analysis(study, experiment):
-    results = Results(Folder(RESULTS / study))
-    return Comparison(results, results.experiments[experiment])
 
 
 def test_each_figure_of_the_papers_stands_beside_a_measured_one():
@@ -86,7 +79,7 @@ def test_a_training_time_is_that_of_the_one_machine_named_beside_it():
 
 
 def test_the_verdicts_quote_the_figures_of_the_claims_script():
-    lines = runpy.run_path(str(RESULTS / "claims.py"))["figures"]()
+    lines = CLAIMS["figures"]()
     text = " ".join((RESULTS / "README.md").read_text("utf-8").split())
     assert lines
     assert [line for line in lines if line[1] not in text] == []
